@@ -1,0 +1,3 @@
+//! Analyses of the middle IR.
+//!
+//! This crate is internal to heliac and has no stable interface.

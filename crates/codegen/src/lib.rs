@@ -1,0 +1,3 @@
+//! The back end.
+//!
+//! This crate is internal to heliac and has no stable interface.

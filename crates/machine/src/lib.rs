@@ -1,0 +1,3 @@
+//! The instruction table and machine IR.
+//!
+//! This crate is internal to heliac and has no stable interface.

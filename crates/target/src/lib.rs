@@ -1,0 +1,3 @@
+//! The target model.
+//!
+//! This crate is internal to heliac and has no stable interface.

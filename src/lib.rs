@@ -1,0 +1,1 @@
+//! An optimising compiler for loops on Arm Cortex-M and Helium.
