@@ -1,3 +1,31 @@
-//! The middle IR and its text form.
+//! The middle IR: LLVM's instructions and semantics, in index-based arenas.
+//!
+//! A [`Function`] is self-contained. It names globals by [`Symbol`] and holds interned types, so
+//! passes edit functions in parallel while they share one read-only [`ModuleInfo`].
 //!
 //! This crate is internal to heliac and has no stable interface.
+
+mod attributes;
+mod builder;
+mod constant;
+mod function;
+mod inst;
+mod intrinsics;
+mod metadata;
+mod module;
+mod symbol;
+mod table;
+mod types;
+
+pub use attributes::*;
+pub use builder::*;
+pub use constant::*;
+pub use function::*;
+pub use inst::*;
+pub use internment::Intern;
+pub use intrinsics::*;
+pub use metadata::*;
+pub use module::*;
+pub use symbol::*;
+pub use table::*;
+pub use types::*;

@@ -1,0 +1,101 @@
+//! Metadata: the module's nodes, and the typed forms of those that passes read and change.
+
+use crate::{Constant, Symbol, id_type};
+
+id_type!(
+    /// A node in [`crate::ModuleInfo::metadata`].
+    MdId, "!"
+);
+
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub enum MdValue {
+    Null,
+    Node(MdId),
+    String(Symbol),
+    Constant(Constant),
+    /// A field of a specialised node that is kept as text: a number, a `DW_` name, or flags.
+    Word(Symbol),
+}
+
+/// `!{...}`, or a specialised node such as `!DIFile(...)`.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+pub struct MdNode {
+    pub distinct: bool,
+    /// The name of a specialised node; `None` for a tuple.
+    pub kind: Option<Symbol>,
+    /// The operands, with the names that a specialised node gives them.
+    pub fields: Vec<(Option<Symbol>, MdValue)>,
+}
+
+impl MdNode {
+    pub fn field(&self, name: &str) -> Option<&MdValue> {
+        let named = self.fields.iter().find(|(key, _)| key.is_some_and(|key| key.as_str() == name));
+        named.map(|(_, value)| value)
+    }
+
+    pub fn operand(&self, index: usize) -> Option<&MdValue> {
+        self.fields.get(index).map(|(_, value)| value)
+    }
+}
+
+/// Why a node is attached to an instruction. `!dbg` and `!llvm.loop` have typed forms instead.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum MdKind {
+    Tbaa,
+    AliasScope,
+    NoAlias,
+    Range,
+    Prof,
+    InvariantLoad,
+    AccessGroup,
+    Other(Symbol),
+}
+
+/// A place in the program's source: a `!DILocation`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct SourceLoc {
+    /// An index into [`crate::ModuleInfo::files`].
+    pub file: u32,
+    pub line: u32,
+    pub column: u32,
+    pub node: MdId,
+}
+
+/// Where an instruction or a function came from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub struct Origin {
+    pub source: Option<SourceLoc>,
+    /// The line of the IR text, from 1; 0 if there is none.
+    pub ir_line: u32,
+}
+
+/// A loop's `!llvm.loop`, which sits on the terminator of its latch.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Default)]
+pub struct LoopHints {
+    /// Where the loop's statement starts.
+    pub start: Option<SourceLoc>,
+    pub must_progress: bool,
+    pub vectorize: Option<bool>,
+    pub vectorize_width: Option<u32>,
+    pub vectorize_predicate: Option<bool>,
+    pub interleave_count: Option<u32>,
+    /// `llvm.loop.isvectorized`: a vector loop, or the scalar one that backs it up.
+    pub vectorized: bool,
+    pub unroll: UnrollHint,
+    pub unroll_runtime_disabled: bool,
+    pub unroll_and_jam: UnrollHint,
+    /// `heliac.loop.counted`: the latch tests a counter that is meant for a hardware loop.
+    pub counted: bool,
+    /// Properties that heliac does not read.
+    pub other: Vec<MdId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub enum UnrollHint {
+    #[default]
+    Unspecified,
+    Disable,
+    Enable,
+    Full,
+    Count(u32),
+}

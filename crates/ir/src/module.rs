@@ -1,0 +1,112 @@
+//! Modules and their globals.
+
+use crate::{Constant, Function, Id, MdId, MdKind, MdNode, Signature, Symbol, Type};
+use indexmap::IndexMap;
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub info: ModuleInfo,
+    /// The functions that have a body. Each also has an entry in [`ModuleInfo::globals`].
+    pub functions: Vec<Function>,
+}
+
+/// Everything in a module but the bodies of its functions.
+///
+/// Passes may call a function that is not listed here, such as a library routine: the printer
+/// declares it from the call. Intrinsics are never listed.
+#[derive(Clone, Debug, Default)]
+pub struct ModuleInfo {
+    pub source_filename: Option<Symbol>,
+    pub data_layout: Option<Symbol>,
+    pub triple: Option<Symbol>,
+    /// The lines of `module asm`.
+    pub assembly: Vec<String>,
+    /// Each comdat's selection kind, such as `any`.
+    pub comdats: IndexMap<Symbol, Symbol>,
+    pub globals: IndexMap<Symbol, Global>,
+    pub metadata: Vec<MdNode>,
+    pub named_metadata: IndexMap<Symbol, Vec<MdId>>,
+    /// The files that [`crate::SourceLoc`]s lie in.
+    pub files: Vec<SourceFile>,
+}
+
+impl ModuleInfo {
+    pub fn node(&self, id: MdId) -> &MdNode {
+        &self.metadata[id.index()]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct SourceFile {
+    pub directory: Symbol,
+    pub name: Symbol,
+}
+
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub kind: GlobalKind,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    pub dso_local: bool,
+    pub unnamed_addr: UnnamedAddr,
+    pub section: Option<Symbol>,
+    pub comdat: Option<Symbol>,
+    pub align: Option<u32>,
+    pub metadata: Vec<(MdKind, MdId)>,
+    /// The line of the IR text, from 1; 0 if there is none.
+    pub ir_line: u32,
+}
+
+impl Global {
+    /// An external global with no further properties.
+    pub fn new(kind: GlobalKind) -> Self {
+        Self {
+            kind,
+            linkage: Linkage::External,
+            visibility: Visibility::Default,
+            dso_local: false,
+            unnamed_addr: UnnamedAddr::No,
+            section: None,
+            comdat: None,
+            align: None,
+            metadata: Vec::new(),
+            ir_line: 0,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum GlobalKind {
+    Variable { ty: Type, init: Option<Constant>, constant: bool, thread_local: bool },
+    Function { signature: Box<Signature>, defined: bool },
+    Alias { ty: Type, target: Constant },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Linkage {
+    External,
+    ExternWeak,
+    Private,
+    Internal,
+    AvailableExternally,
+    LinkOnce,
+    LinkOnceOdr,
+    Weak,
+    WeakOdr,
+    Common,
+    Appending,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Visibility {
+    Default,
+    Hidden,
+    Protected,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum UnnamedAddr {
+    No,
+    Local,
+    Global,
+}
