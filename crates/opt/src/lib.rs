@@ -1,3 +1,10 @@
 //! Passes over the middle IR.
 //!
 //! This crate is internal to heliac and has no stable interface.
+
+pub mod canonical;
+mod context;
+mod passes;
+
+pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication};
+pub use passes::{Form, ORDER, PASSES, Pass, pipeline};

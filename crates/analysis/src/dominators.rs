@@ -1,0 +1,142 @@
+//! The dominator tree, by iterating to a fixed point over reverse postorder.
+
+use heliac_ir::{Block, Function, Position, Table, Value};
+use smallvec::SmallVec;
+
+#[derive(Clone, Debug, Default)]
+struct Node {
+    parent: Option<Block>,
+    children: SmallVec<[Block; 2]>,
+    /// One more than the index in reverse postorder; 0 for an unreachable block.
+    rank: u32,
+    /// The block's subtree is `enter..leave` in a preorder walk of the tree.
+    enter: u32,
+    leave: u32,
+}
+
+/// Valid until the edges between blocks change. Unreachable blocks neither dominate nor are
+/// dominated.
+#[derive(Clone, Debug)]
+pub struct Dominators {
+    nodes: Table<Block, Node>,
+    order: Vec<Block>,
+}
+
+impl Dominators {
+    pub fn new(func: &Function) -> Self {
+        let mut tree = Self { nodes: Table::default(), order: func.reverse_postorder() };
+        for (rank, &block) in (1..).zip(&tree.order) {
+            tree.nodes[block].rank = rank;
+        }
+        while tree.improve_parents(func) {}
+        tree.number();
+        tree
+    }
+
+    fn improve_parents(&mut self, func: &Function) -> bool {
+        let mut changed = false;
+        for index in 1..self.order.len() {
+            let block = self.order[index];
+            let placed = func.predecessors(block).iter().copied();
+            let placed = placed.filter(|&from| from == self.order[0] || self.idom(from).is_some());
+            let parent = placed.reduce(|a, b| self.common(a, b));
+            changed |= std::mem::replace(&mut self.nodes[block].parent, parent) != parent;
+        }
+        changed
+    }
+
+    fn number(&mut self) {
+        // A parent comes before its children in reverse postorder, so two sweeps suffice.
+        let mut sizes: Table<Block, u32> = Table::filled_with(1);
+        for &block in self.order.iter().rev() {
+            if let Some(parent) = self.nodes[block].parent {
+                sizes[parent] += sizes[block];
+            }
+        }
+        let mut next: Table<Block, u32> = Table::default();
+        for &block in &self.order {
+            let mut enter = 0;
+            if let Some(parent) = self.nodes[block].parent {
+                enter = next[parent];
+                next[parent] += sizes[block];
+                self.nodes[parent].children.push(block);
+            }
+            next[block] = enter + 1;
+            (self.nodes[block].enter, self.nodes[block].leave) = (enter, enter + sizes[block]);
+        }
+    }
+
+    /// The reachable blocks, each after its dominators.
+    pub fn reverse_postorder(&self) -> &[Block] {
+        &self.order
+    }
+
+    /// A key that sorts reachable blocks into reverse postorder.
+    pub fn rank(&self, block: Block) -> u32 {
+        self.nodes[block].rank
+    }
+
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.nodes[block].rank != 0
+    }
+
+    /// The immediate dominator.
+    pub fn idom(&self, block: Block) -> Option<Block> {
+        self.nodes[block].parent
+    }
+
+    /// The blocks whose immediate dominator this is, in reverse postorder.
+    pub fn children(&self, block: Block) -> &[Block] {
+        &self.nodes[block].children
+    }
+
+    /// `block` and then each of its dominators, up to the entry.
+    pub fn ancestors(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
+        std::iter::successors(Some(block), |&block| self.idom(block))
+    }
+
+    /// Whether every path to `below` passes `above`. A block dominates itself.
+    pub fn dominates(&self, above: Block, below: Block) -> bool {
+        let (outer, inner) = (&self.nodes[above], &self.nodes[below]);
+        inner.rank != 0 && (outer.enter..outer.leave).contains(&inner.enter)
+    }
+
+    /// The nearest block that dominates both of two reachable blocks.
+    pub fn common(&self, mut a: Block, mut b: Block) -> Block {
+        while a != b {
+            let later = if self.rank(a) > self.rank(b) { &mut a } else { &mut b };
+            let Some(parent) = self.idom(*later) else { return self.order[0] };
+            *later = parent;
+        }
+        a
+    }
+
+    /// Whether an instruction at `at` could use `value`.
+    pub fn is_available(&self, func: &Function, value: Value, at: Position) -> bool {
+        if func.as_inst(value).is_none() {
+            return true;
+        }
+        let Some(home) = func.block_of(value) else { return false };
+        match at {
+            _ if home != func.block_at(at) => self.dominates(home, func.block_at(at)),
+            Position::End(_) => !func.inst(value).is_terminator(),
+            Position::Before(user) => comes_before(func, value, user),
+        }
+    }
+}
+
+/// Whether `first` is strictly earlier than `second` in the block that holds both. The time
+/// taken grows with the distance between them.
+pub fn comes_before(func: &Function, first: Value, second: Value) -> bool {
+    let (mut up, mut down) = (Some(second), Some(second));
+    loop {
+        if down == Some(first) {
+            return false;
+        }
+        up = up.and_then(|inst| func.previous_inst(inst));
+        down = down.and_then(|inst| func.next_inst(inst));
+        if up.is_none() || up == Some(first) {
+            return up.is_some();
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What a pass is given besides its function: the module, the target, the user's options, and a
+//! place for remarks.
+
+use heliac_ir::{Function, ModuleInfo, Origin, Symbol, keyword_enum};
+use heliac_target::{AddressingMode, TargetModel};
+use std::fmt::Display;
+
+keyword_enum!(
+    /// The keyword is what follows `-O`.
+    OptLevel { O0 = "0", O1 = "1", O2 = "2", O3 = "3", Os = "s", Oz = "z", }
+);
+
+keyword_enum!(
+    /// Which loops may have their last iteration predicated by the hardware.
+    TailPredication { Off = "off", NoReductions = "no-reductions", On = "on", }
+);
+
+/// The user's switches. Each can only take away from what the target model allows, except for
+/// `addressing`, which replaces its preference.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Options {
+    pub level: OptLevel,
+    pub masked_accesses: bool,
+    pub gathers: bool,
+    pub low_overhead_loops: bool,
+    /// `wls` and `wlstp` may replace the zero test before a low-overhead loop.
+    pub while_loops: bool,
+    pub tail_predication: TailPredication,
+    /// The most vectors that one interleaved access may move.
+    pub max_interleave: Option<u32>,
+    pub addressing: Option<AddressingMode>,
+    pub pad_globals: bool,
+    pub vectorize: bool,
+    pub vectorize_float: bool,
+    /// Loops without a pragma may be unrolled.
+    pub unroll: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            level: OptLevel::O2,
+            masked_accesses: true,
+            gathers: true,
+            low_overhead_loops: true,
+            while_loops: true,
+            tail_predication: TailPredication::On,
+            max_interleave: None,
+            addressing: None,
+            pad_globals: true,
+            vectorize: true,
+            vectorize_float: true,
+            unroll: true,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum RemarkKind {
+    /// A transformation was made.
+    Passed,
+    /// A transformation was not made; the message says why.
+    Missed,
+    /// A fact that bears on a decision.
+    Analysis,
+}
+
+/// One decision of a pass.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Remark {
+    pub pass: &'static str,
+    pub kind: RemarkKind,
+    pub function: Symbol,
+    pub origin: Origin,
+    pub message: String,
+}
+
+/// The surroundings of one function, through all of its passes.
+pub struct Context<'a> {
+    pub module: &'a ModuleInfo,
+    pub target: &'a dyn TargetModel,
+    pub options: &'a Options,
+    pub remarks: Vec<Remark>,
+    /// The name of the running pass.
+    pub pass: &'static str,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(module: &'a ModuleInfo, target: &'a dyn TargetModel, options: &'a Options) -> Self {
+        Self { module, target, options, remarks: Vec::new(), pass: "" }
+    }
+
+    /// Whether the options or the function's own attributes ask for small code.
+    pub fn optimises_for_size(&self, func: &Function) -> bool {
+        matches!(self.options.level, OptLevel::Os | OptLevel::Oz)
+            || func.signature.attrs.optimises_for_size()
+    }
+
+    pub fn remark(
+        &mut self,
+        kind: RemarkKind,
+        func: &Function,
+        origin: Origin,
+        text: impl Display,
+    ) {
+        let (pass, function, message) = (self.pass, func.name, text.to_string());
+        self.remarks.push(Remark { pass, kind, function, origin, message });
+    }
+
+    pub fn passed(&mut self, func: &Function, origin: Origin, text: impl Display) {
+        self.remark(RemarkKind::Passed, func, origin, text);
+    }
+
+    pub fn missed(&mut self, func: &Function, origin: Origin, text: impl Display) {
+        self.remark(RemarkKind::Missed, func, origin, text);
+    }
+}

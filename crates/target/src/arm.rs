@@ -1,0 +1,119 @@
+//! The model of every Arm core. Cores differ only by their features and their tuning.
+
+mod addressing;
+mod calls;
+pub mod immediates;
+
+use crate::{
+    Access, Address, AddressingMode, Features, HardwareLoops, Indexing, LoopShape, Registers,
+    Subtarget, TargetModel,
+};
+use heliac_ir::{Function, Type, Value};
+
+/// The instruction sets, which encode different immediates and addresses.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Isa {
+    Arm,
+    Thumb1,
+    Thumb2,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ArmModel {
+    subtarget: Subtarget,
+}
+
+impl ArmModel {
+    pub fn new(subtarget: Subtarget) -> Self {
+        Self { subtarget }
+    }
+
+    pub(crate) fn has(&self, features: Features) -> bool {
+        self.subtarget.has(features)
+    }
+
+    pub(crate) fn isa(&self) -> Isa {
+        match (self.has(Features::THUMB), self.has(Features::THUMB2)) {
+            (false, _) => Isa::Arm,
+            (true, false) => Isa::Thumb1,
+            (true, true) => Isa::Thumb2,
+        }
+    }
+
+    /// Whether Helium can move the lanes of `ty` one by one.
+    fn moves_lanes(&self, ty: Type, align: u32) -> bool {
+        let bits = ty.element_bits();
+        self.has(Features::MVE) && matches!(bits, 8 | 16 | 32) && align >= bits / 8
+    }
+}
+
+impl TargetModel for ArmModel {
+    fn name(&self) -> &str {
+        self.subtarget.core.keyword()
+    }
+
+    fn subtarget(&self) -> Option<Subtarget> {
+        Some(self.subtarget)
+    }
+
+    fn registers(&self) -> Registers {
+        let core = 13 - u32::from(self.has(Features::RESERVE_R9));
+        let core = if self.isa() == Isa::Thumb1 { 8 } else { core };
+        let vector = if self.has(Features::NEON) { 16 } else { 8 * self.has(Features::MVE) as u32 };
+        Registers { core, low: 8, vector, vector_bits: if vector == 0 { 0 } else { 128 } }
+    }
+
+    fn preferred_addressing(&self, shape: LoopShape) -> AddressingMode {
+        let is_thumb2_m = self.has(Features::M_PROFILE | Features::THUMB2);
+        if self.has(Features::MVE) {
+            AddressingMode::PostIndexed
+        } else if !shape.for_size && is_thumb2_m && shape.blocks == 1 {
+            AddressingMode::PreIndexed
+        } else {
+            AddressingMode::None
+        }
+    }
+
+    fn is_legal_indexed(&self, indexing: Indexing, access: Access, step: i64) -> bool {
+        self.writes_back(indexing, access, step)
+    }
+
+    fn address_cost(&self, access: Access, address: Address) -> Option<u32> {
+        self.price_address(access, address)
+    }
+
+    fn needs_low_base(&self, access: Access) -> bool {
+        self.has(Features::MVE) && access.ty.is_vector() && access.ty.bits() < 128
+    }
+
+    fn is_legal_add_immediate(&self, value: i64) -> bool {
+        let wide = self.isa() == Isa::Thumb2 && value.unsigned_abs() < 4096;
+        wide || self.is_operand(value as u32) || self.is_operand(value.wrapping_neg() as u32)
+    }
+
+    fn is_legal_compare_immediate(&self, value: i64) -> bool {
+        let negated = self.isa() != Isa::Thumb1 && self.is_operand(value.wrapping_neg() as u32);
+        negated || self.is_operand(value as u32)
+    }
+
+    fn hardware_loops(&self) -> Option<HardwareLoops> {
+        self.has(Features::LOW_OVERHEAD_LOOPS).then_some(HardwareLoops {
+            takes_register: true,
+            tail_predication: self.has(Features::MVE),
+            formed_by_heliac: true,
+        })
+    }
+
+    fn becomes_call(&self, func: &Function, inst: Value) -> bool {
+        self.needs_library(func, inst)
+    }
+
+    fn is_legal_masked_access(&self, ty: Type, align: u32) -> bool {
+        let fills_register = !ty.is_float() || ty.bits() == 128;
+        self.moves_lanes(ty, align) && ty.lanes() != 2 && fills_register
+    }
+
+    fn is_legal_gather(&self, ty: Type, align: u32) -> bool {
+        self.moves_lanes(ty, align)
+    }
+}
