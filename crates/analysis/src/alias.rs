@@ -98,10 +98,12 @@ fn object(func: &Function, module: &ModuleInfo, root: Value) -> Object {
             if is_private { Object::Local(root) } else { Object::Param(root) }
         }
         ValueKind::Const(constant) => match constant.kind {
-            ConstKind::Global(name, _) => match module.globals.get(&name).map(|found| &found.kind) {
-                Some(GlobalKind::Variable { .. }) => Object::Global(name),
-                _ => Object::Opaque,
-            },
+            ConstKind::Global(name, _) => {
+                match module.globals.get(&name).map(|found| &found.kind) {
+                    Some(GlobalKind::Variable { .. }) => Object::Global(name),
+                    _ => Object::Opaque,
+                }
+            }
             _ => Object::Opaque,
         },
         ValueKind::Inst(Inst { op: Op::Alloca(_), .. }) => Object::Local(root),
@@ -266,7 +268,8 @@ pub fn may_alias(func: &Function, module: &ModuleInfo, a: Value, b: Value) -> bo
     let (other_base, other_start) = split_constant_offset(func, second.address);
     if let (true, Some(size), Some(other_size)) = (base == other_base, first.size, second.size) {
         let ahead = other_start.wrapping_sub(start);
-        return u64::from(ahead as u32) < size || u64::from(ahead.wrapping_neg() as u32) < other_size;
+        return u64::from(ahead as u32) < size
+            || u64::from(ahead.wrapping_neg() as u32) < other_size;
     }
     !are_always_apart(func, module, a, b) && !are_scoped_apart(func, module, a, b)
 }

@@ -49,7 +49,11 @@ impl KnownBits {
     }
 
     fn leading(self, bits: u128) -> u32 {
-        if (1..=128).contains(&self.width) { (bits << (128 - self.width)).leading_ones() } else { 0 }
+        if (1..=128).contains(&self.width) {
+            (bits << (128 - self.width)).leading_ones()
+        } else {
+            0
+        }
     }
 
     pub fn trailing_zeros(self) -> u32 {

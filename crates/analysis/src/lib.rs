@@ -2,8 +2,18 @@
 //!
 //! This crate is internal to heliac and has no stable interface.
 
+pub mod alias;
+mod demanded_bits;
 mod dominators;
+mod fold;
+mod known_bits;
 mod loops;
+mod ranges;
 
+pub use alias::may_alias;
+pub use demanded_bits::demanded_bits;
 pub use dominators::{Dominators, comes_before};
+pub use fold::{fold_binary, fold_compare, fold_extremum};
+pub use known_bits::{KnownBits, known_bits, sign_bits};
 pub use loops::{Loop, LoopForest};
+pub use ranges::{Interval, signed_range, unsigned_range};
