@@ -1,3 +1,5 @@
 //! The instruction table and machine IR.
 //!
 //! This crate is internal to heliac and has no stable interface.
+
+pub mod names;
