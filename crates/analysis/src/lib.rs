@@ -5,6 +5,7 @@
 pub mod alias;
 mod demanded_bits;
 mod dominators;
+mod evolution;
 mod fold;
 mod known_bits;
 mod loops;
@@ -13,6 +14,7 @@ mod ranges;
 pub use alias::may_alias;
 pub use demanded_bits::demanded_bits;
 pub use dominators::{Dominators, comes_before};
+pub use evolution::{Affine, Atom, Base, Bounds, Evolution, Expr, Extreme, Term, TripCount};
 pub use fold::{fold_binary, fold_compare, fold_extremum};
 pub use known_bits::{KnownBits, known_bits, sign_bits};
 pub use loops::{Loop, LoopForest};

@@ -4,6 +4,7 @@
 
 pub mod canonical;
 mod context;
+pub mod expand;
 mod passes;
 
 pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication};

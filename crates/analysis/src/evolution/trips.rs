@@ -1,0 +1,333 @@
+//! Trip counts, from the exits that every iteration passes.
+
+use super::bounds::EFFORT;
+use super::guards::{both_of, other_sign};
+use super::{Affine, Evolution, Expr, Extreme};
+use crate::{Interval, Loop};
+use heliac_ir::{Block, Flags, FnFlags, IntPred, Op, Ordering, Type, Value};
+
+/// How often a loop goes round.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct TripCount {
+    /// How often the back edge is taken: one less than the runs of the header. It is unsigned, and
+    /// invariant in the loop.
+    pub backedges: Expr,
+    /// The most that `backedges` can be.
+    pub max_backedges: u64,
+    /// How often the header runs, as an `i32`, if that cannot wrap. It is never zero.
+    pub iterations: Option<Expr>,
+}
+
+impl TripCount {
+    /// How often the header runs, if that is a constant.
+    pub fn constant(&self) -> Option<u64> {
+        self.backedges.as_uint()?.checked_add(1)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Exits {
+    counted: Vec<(Block, TripCount)>,
+    exact: Option<TripCount>,
+    max_backedges: Option<u64>,
+}
+
+/// A test by which a loop goes on: `counter predicate bound`.
+struct Test {
+    predicate: IntPred,
+    counter: Value,
+    recurrence: Affine,
+    bound: Expr,
+    /// Nothing but this test can end the loop.
+    is_sole: bool,
+}
+
+impl Evolution<'_> {
+    /// The exact count, if every exit has one.
+    pub fn trip_count(&self, lp: Loop) -> Option<TripCount> {
+        self.exits(lp, |exits| exits.exact.clone())
+    }
+
+    /// The count at which the loop leaves from `exiting`, unless it has left elsewhere before.
+    pub fn exit_count(&self, lp: Loop, exiting: Block) -> Option<TripCount> {
+        self.exits(lp, |exits| Some(exits.counted.iter().find(|e| e.0 == exiting)?.1.clone()))
+    }
+
+    /// The most times that the back edge can be taken in one run of the loop.
+    pub fn max_backedges(&self, lp: Loop) -> Option<u64> {
+        self.exits(lp, |exits| exits.max_backedges)
+    }
+
+    fn exits<T>(&self, lp: Loop, read: impl FnOnce(&Exits) -> T) -> T {
+        if let Some(known) = self.trips.borrow().get(&lp) {
+            return read(known);
+        }
+        self.trips.borrow_mut().insert(lp, Exits::default());
+        let exits = self.count_exits(lp).unwrap_or_default();
+        let result = read(&exits);
+        self.trips.borrow_mut().insert(lp, exits);
+        result
+    }
+
+    fn count_exits(&self, lp: Loop) -> Option<Exits> {
+        let (func, forest) = (self.func, self.forest);
+        let (latch, exiting) = (forest.latch(func, lp)?, forest.exiting_blocks(func, lp));
+        let may_stop = |inst: Value| match func.inst(inst).op {
+            Op::Call(callee) => !callee.attrs.flags.contains(FnFlags::WILLRETURN),
+            op => matches!(op, Op::Asm(_)) || func.flags(inst).contains(Flags::VOLATILE),
+        };
+        let is_sole = exiting.len() == 1 && !forest.insts(func, lp).any(may_stop);
+        let mut exits =
+            Exits { max_backedges: self.bound_by_memory(lp, latch), ..Exits::default() };
+        let facts = self.facts_on_entry(lp);
+        let limit = exits.max_backedges.filter(|_| is_sole).unwrap_or(u64::MAX);
+        let finish = |backedges: Expr, limit: u64| {
+            let most = self.bounds_under(&backedges, &facts, EFFORT).unsigned.high as u64;
+            let max_backedges = most.min(limit);
+            let iterations = (max_backedges < u64::from(u32::MAX)).then(|| {
+                let fits = i128::from(most) < Interval::of_type(backedges.bits(), false).high;
+                match fits {
+                    true => backedges.plus(1).resize(32, false),
+                    false => backedges.resize(32, false).plus(1),
+                }
+            });
+            TripCount { backedges, max_backedges, iterations }
+        };
+        for &block in exiting.iter().take(8) {
+            let branch = func.inst(func.terminator(block));
+            let always_runs =
+                forest.loop_of(block) == Some(lp) && forest.dominators().dominates(block, latch);
+            if branch.op != Op::CondBr || !always_runs {
+                continue;
+            }
+            let stays_if = forest.contains(lp, branch.blocks[0]);
+            let mut counts = Vec::new();
+            let is_exact = self.count(lp, branch.args[0], stays_if, is_sole, 0, &mut counts);
+            if let Some(count) = counts.into_iter().reduce(|a, b| self.earlier(&a, &b, lp)) {
+                let count = finish(count, limit);
+                let most = count.max_backedges;
+                exits.max_backedges = Some(exits.max_backedges.map_or(most, |m| m.min(most)));
+                exits.counted.extend(is_exact.then_some((block, count)));
+            }
+        }
+        if exits.counted.len() == exiting.len() {
+            let counts = exits.counted.iter().map(|(_, count)| count.backedges.clone());
+            let first = counts.reduce(|a, b| self.earlier(&a, &b, lp));
+            exits.exact = first.map(|first| finish(first, limit));
+        }
+        Some(exits)
+    }
+
+    fn earlier(&self, a: &Expr, b: &Expr, lp: Loop) -> Expr {
+        let bits = a.bits().max(b.bits());
+        let at = self.forest.entering(self.func, lp).unwrap_or(self.func.entry());
+        self.extreme_at(Extreme::UMin, &a.resize(bits, false), &b.resize(bits, false), at)
+    }
+
+    /// No object is larger than half the address space, and an access never leaves its object.
+    fn bound_by_memory(&self, lp: Loop, latch: Block) -> Option<u64> {
+        let (func, forest) = (self.func, self.forest);
+        let every_time =
+            forest.dominators().ancestors(latch).take_while(|&b| forest.contains(lp, b));
+        let accesses = every_time.flat_map(|block| func.insts(block)).filter(|&inst| {
+            matches!(
+                func.inst(inst).op,
+                Op::Load(Ordering::NotAtomic) | Op::Store(Ordering::NotAtomic)
+            ) && !func.flags(inst).contains(Flags::VOLATILE)
+        });
+        let stride = |inst: Value| {
+            let Affine { start, step } = self.recurrence(*func.args(inst).last()?, lp)?;
+            let is_raw = |value| func.as_const(value).is_some();
+            step.as_int().filter(|_| !start.any_value(is_raw)).map(i64::unsigned_abs)
+        };
+        let longest = accesses.take(8).filter_map(stride).filter(|&s| s != 0).max()?;
+        Some((1 << 31) / longest + 1)
+    }
+
+    /// Adds the counts at which parts of `condition` cease to be `stays_if`. Returns whether the
+    /// least of them is the count of the whole.
+    fn count(
+        &self,
+        lp: Loop,
+        condition: Value,
+        stays_if: bool,
+        is_sole: bool,
+        depth: u32,
+        counts: &mut Vec<Expr>,
+    ) -> bool {
+        let func = self.func;
+        if let Some(negated) = func.as_not(condition).filter(|_| depth < 3) {
+            return self.count(lp, negated, !stays_if, is_sole, depth + 1, counts);
+        }
+        if let Some((a, b)) = both_of(func, condition, stays_if).filter(|_| depth < 3) {
+            let first = self.count(lp, a, stays_if, false, depth + 1, counts);
+            return self.count(lp, b, stays_if, false, depth + 1, counts) && first;
+        }
+        let found = if func.as_uint(condition) == Some(u128::from(!stays_if)) {
+            Some(Expr::int(32, 0))
+        } else {
+            self.test_of(lp, condition, stays_if, is_sole).and_then(|mut test| {
+                let same_sign = func.flags(condition).contains(Flags::SAMESIGN);
+                let plain = self.solve(lp, &test);
+                test.predicate = other_sign(test.predicate);
+                let other = same_sign.then(|| self.solve(lp, &test)).flatten();
+                plain.into_iter().chain(other).min_by_key(Expr::size)
+            })
+        };
+        counts.extend(found.clone());
+        found.is_some()
+    }
+
+    fn test_of(&self, lp: Loop, condition: Value, stays_if: bool, is_sole: bool) -> Option<Test> {
+        let (predicate, left, right) = self.func.as_icmp(condition)?;
+        let predicate = if stays_if { predicate } else { predicate.inverse() };
+        let (a, b) = (self.recurrence(left, lp)?, self.recurrence(right, lp)?);
+        let (predicate, counter, a, b) = match a.step.is_zero() {
+            true => (predicate.swapped(), right, b, a),
+            false => (predicate, left, a, b),
+        };
+        let recurrence = Affine { start: a.start.to_int(), step: &a.step - &b.step };
+        let is_sole = is_sole && b.step.is_zero();
+        (b.step.is_zero() || predicate == IntPred::Ne).then(|| Test {
+            predicate,
+            counter,
+            recurrence,
+            bound: b.start.to_int(),
+            is_sole,
+        })
+    }
+
+    /// The first iteration in which the test fails.
+    fn solve(&self, lp: Loop, test: &Test) -> Option<Expr> {
+        use IntPred::*;
+        let Affine { start, step } = &test.recurrence;
+        let (bits, signed) = (start.bits(), test.predicate.is_signed());
+        let rises = match test.predicate {
+            Eq => return None,
+            Ne => return self.solve_equality(lp, test),
+            predicate => matches!(predicate, Ult | Ule | Slt | Sle),
+        };
+        let (facts, direction) = (self.facts_on_entry(lp), if rises { 1 } else { -1 });
+        let of = |expr: &Expr| self.bounds_under(expr, &facts, EFFORT);
+        let stride = step.times(direction);
+        let strides = of(&stride).signed;
+        if strides.low <= 0 {
+            return None;
+        }
+        let whole = Interval::of_type(bits, signed);
+        let room = |expr: &Expr, ahead: bool| match of(expr).read(signed) {
+            range if ahead == rises => whole.high - range.high,
+            range => range.low - whole.low,
+        };
+        let inclusive = i64::from(matches!(test.predicate, Ule | Sle | Uge | Sge));
+        // Steps of a power of two that wrapped would meet the same values again, for ever.
+        let cannot_wrap = room(&test.bound, true) >= strides.high - 1 + i128::from(inclusive)
+            || (inclusive == 0 || test.is_sole) && self.promises(test.counter, lp, signed, rises)
+            || stride.as_uint().is_some_and(u64::is_power_of_two) && self.must_end(lp, test);
+        if !cannot_wrap {
+            return None;
+        }
+        let (before, last, kind) = match (rises, signed) {
+            (true, true) => (Slt, Sle, Extreme::SMax),
+            (true, false) => (Ult, Ule, Extreme::UMax),
+            (false, true) => (Sgt, Sge, Extreme::SMin),
+            (false, false) => (Ugt, Uge, Extreme::UMin),
+        };
+        let end = test.bound.plus(direction * inclusive);
+        let span = |from: &Expr, to: &Expr| (to - from).times(direction);
+        let divide = |span: Expr| self.quotient(&span, &stride, lp);
+        // A rotated loop tests its counter after the step, and its guard has tested it before.
+        let previous = start - step;
+        let steps_cleanly = room(&previous, true) >= strides.high
+            || self.steps_from_phi(test.counter, lp, signed, rises);
+        if steps_cleanly {
+            let entry = if inclusive == 0 { before } else { last };
+            if self.is_known_on_entry(entry, &previous, &test.bound, lp) {
+                return Some(divide(span(&previous, &end).plus(-1)));
+            }
+            if strides.low > 1 {
+                let first = previous.plus(direction);
+                return Some(divide(span(&first, &end.extreme(kind, &first))));
+            }
+        }
+        let is_ordered = self.is_known_on_entry(last, start, &end, lp);
+        let distance = span(start, &if is_ordered { end } else { end.extreme(kind, start) });
+        if strides.high == 1 {
+            return Some(distance);
+        }
+        let any = distance.extreme(Extreme::UMin, &Expr::int(bits, 1));
+        Some(&divide(&distance - &any) + &any)
+    }
+
+    fn solve_equality(&self, lp: Loop, test: &Test) -> Option<Expr> {
+        let Affine { start, step } = &test.recurrence;
+        let (step, bits) = (step.as_int().filter(|&step| step != 0)?, start.bits());
+        let (distance, stride) = ((&test.bound - start).times(step.signum()), step.unsigned_abs());
+        let divides = match distance.as_uint() {
+            Some(distance) => distance % stride == 0,
+            None => {
+                let lands = self.trailing_zeros(&distance, None) >= stride.trailing_zeros();
+                let never_wraps = |signed| self.promises(test.counter, lp, signed, step > 0);
+                stride.is_power_of_two() && (lands || self.must_end(lp, test))
+                    || test.is_sole && (never_wraps(true) || never_wraps(false))
+            }
+        };
+        divides.then(|| self.quotient(&distance, &Expr::int(bits, stride as i64), lp))
+    }
+
+    /// Unsigned division, term by term where that is the same.
+    fn quotient(&self, dividend: &Expr, divisor: &Expr, lp: Loop) -> Expr {
+        let termwise = || {
+            let by = divisor.as_int().filter(|&by| by > 1)?;
+            let rest = dividend.constant().rem_euclid(by);
+            let quotient = dividend.plus(-rest).divided_exactly(by)?;
+            let most = self.bounds_under(&quotient, &self.facts_on_entry(lp), EFFORT).unsigned.high;
+            let whole = Interval::of_type(dividend.bits(), false);
+            (most * i128::from(by) + i128::from(rest) <= whole.high).then_some(quotient)
+        };
+        termwise().unwrap_or_else(|| dividend.udiv(divisor))
+    }
+
+    /// Whether the language forbids the loop to run for ever, and only `test` can end it.
+    fn must_end(&self, lp: Loop, test: &Test) -> bool {
+        let func = self.func;
+        let is_observable =
+            |inst: Value| func.inst(inst).memory_effects() == heliac_ir::MemoryEffects::ANY;
+        let promised = func.signature.attrs.flags.contains(FnFlags::MUSTPROGRESS)
+            || self.forest.hints(func, lp).is_some_and(|hints| hints.must_progress);
+        test.is_sole && promised && !self.forest.insts(func, lp).any(is_observable)
+    }
+
+    /// Whether `counter` is a phi of the loop or its next value, whose step promises not to wrap.
+    fn promises(&self, counter: Value, lp: Loop, signed: bool, rises: bool) -> bool {
+        let func = self.func;
+        let next = match func.op(counter) {
+            Some(Op::Phi) if func.block_of(counter) == Some(self.forest.header(lp)) => {
+                self.forest.latch(func, lp).and_then(|latch| func.inst(counter).incoming(latch))
+            }
+            _ => Some(counter),
+        };
+        next.is_some_and(|next| self.steps_from_phi(next, lp, signed, rises))
+    }
+
+    /// Whether `next` is a phi's next value, made from it by one step that promises not to wrap.
+    fn steps_from_phi(&self, next: Value, lp: Loop, signed: bool, rises: bool) -> bool {
+        let func = self.func;
+        let Some(latch) = self.forest.latch(func, lp) else { return false };
+        let is_its_phi = |&phi: &Value| {
+            func.op(phi) == Some(Op::Phi)
+                && func.block_of(phi) == Some(self.forest.header(lp))
+                && func.inst(phi).incoming(latch) == Some(next)
+        };
+        let subtracts = func.op(next) == Some(Op::Binary(heliac_ir::BinOp::Sub));
+        let promise = match func.ty(next) {
+            Type::Ptr if signed => return false,
+            Type::Ptr => Flags::INBOUNDS | Flags::NUSW,
+            _ if signed => Flags::NSW,
+            _ if rises != subtracts => Flags::NUW,
+            _ => return false,
+        };
+        let is_step = func.as_sum(next).is_some() || subtracts || func.ty(next) == Type::Ptr;
+        is_step && func.args(next).iter().any(is_its_phi) && func.flags(next).intersects(promise)
+    }
+}
