@@ -3,6 +3,7 @@
 //! This crate is internal to heliac and has no stable interface.
 
 pub mod canonical;
+pub mod cleanup;
 mod context;
 pub mod expand;
 mod passes;

@@ -35,6 +35,18 @@ pub static PASSES: &[Pass] = &[
         needs: Form::ClosedLoops,
         run: |_, _| {},
     },
+    Pass {
+        name: "clean-up",
+        description: "Fold constants, and remove repeated values, dead code and needless branches",
+        needs: Form::Any,
+        run: |func, cx| crate::cleanup::clean_up(func, cx.module),
+    },
+    Pass {
+        name: "licm",
+        description: "Move invariant operations and loads out of loops",
+        needs: Form::Loops,
+        run: |func, cx| crate::cleanup::hoist_invariants(func, cx.module),
+    },
 ];
 
 /// The passes of an optimising build, in order. A name may come more than once.
