@@ -78,6 +78,42 @@ pub enum Op {
     Unreachable,
 }
 
+impl Op {
+    /// The opcode in IR text.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Binary(op) => op.keyword(),
+            Self::Cast(op) => op.keyword(),
+            Self::FNeg => "fneg",
+            Self::ICmp(_) => "icmp",
+            Self::FCmp(_) => "fcmp",
+            Self::Select => "select",
+            Self::Freeze => "freeze",
+            Self::Phi => "phi",
+            Self::Alloca(_) => "alloca",
+            Self::Load(_) => "load",
+            Self::Store(_) => "store",
+            Self::Gep(_) => "getelementptr",
+            Self::ExtractElement => "extractelement",
+            Self::InsertElement => "insertelement",
+            Self::Shuffle(_) => "shufflevector",
+            Self::ExtractValue(_) => "extractvalue",
+            Self::InsertValue(_) => "insertvalue",
+            Self::Asm(asm) if asm.is_goto => "callbr",
+            Self::Call(_) | Self::Intrinsic(_) | Self::Asm(_) => "call",
+            Self::VaArg => "va_arg",
+            Self::Fence { .. } => "fence",
+            Self::AtomicRmw(..) => "atomicrmw",
+            Self::CmpXchg { .. } => "cmpxchg",
+            Self::Ret => "ret",
+            Self::Br | Self::CondBr => "br",
+            Self::Switch => "switch",
+            Self::IndirectBr => "indirectbr",
+            Self::Unreachable => "unreachable",
+        }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct InlineAsm {
     pub text: String,

@@ -2,6 +2,7 @@
 
 mod arm;
 mod mve;
+mod names;
 
 pub use arm::ArmOp;
 pub use mve::Mve;

@@ -33,6 +33,31 @@ impl MdNode {
         named.map(|(_, value)| value)
     }
 
+    /// Whether this is a specialised node of the kind, such as `DIFile`.
+    pub fn is(&self, kind: &str) -> bool {
+        self.kind.is_some_and(|own| own.as_str() == kind)
+    }
+
+    /// The node that a named field refers to.
+    pub fn child(&self, name: &str) -> Option<MdId> {
+        match self.field(name)? {
+            MdValue::Node(id) => Some(*id),
+            _ => None,
+        }
+    }
+
+    /// The text of a named field that is a string or a word.
+    pub fn string(&self, name: &str) -> Option<Symbol> {
+        match self.field(name)? {
+            MdValue::String(text) | MdValue::Word(text) => Some(*text),
+            _ => None,
+        }
+    }
+
+    pub fn number(&self, name: &str) -> Option<u32> {
+        self.string(name)?.as_str().parse().ok()
+    }
+
     pub fn operand(&self, index: usize) -> Option<&MdValue> {
         self.fields.get(index).map(|(_, value)| value)
     }

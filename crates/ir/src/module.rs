@@ -1,6 +1,6 @@
 //! Modules and their globals.
 
-use crate::{Constant, Function, Id, MdId, MdKind, MdNode, Signature, Symbol, Type};
+use crate::{Constant, Function, Id, MdId, MdKind, MdNode, MdValue, Signature, Symbol, Type};
 use indexmap::IndexMap;
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,19 @@ impl ModuleInfo {
     pub fn node(&self, id: MdId) -> &MdNode {
         &self.metadata[id.index()]
     }
+
+    /// The integer value of an entry of `!llvm.module.flags`.
+    pub fn flag(&self, name: &str) -> Option<u128> {
+        let flags = self.named_metadata.get(&Symbol::new("llvm.module.flags"))?;
+        flags.iter().map(|&id| self.node(id)).find_map(|flag| {
+            match (flag.operand(1)?, flag.operand(2)?) {
+                (MdValue::String(key), MdValue::Constant(value)) if key.as_str() == name => {
+                    value.as_uint()
+                }
+                _ => None,
+            }
+        })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -58,6 +71,12 @@ pub struct Global {
 }
 
 impl Global {
+    /// The `!dbg` attachment: for a function, its `!DISubprogram`.
+    pub fn debug_node(&self) -> Option<MdId> {
+        let debug = MdKind::Other("dbg".into());
+        self.metadata.iter().find(|(kind, _)| *kind == debug).map(|&(_, node)| node)
+    }
+
     /// An external global with no further properties.
     pub fn new(kind: GlobalKind) -> Self {
         Self {

@@ -218,6 +218,15 @@ impl Type {
         }
     }
 
+    /// The type and byte offset of the member of an aggregate that a path of indices leads to.
+    pub fn member_at(self, path: &[u32]) -> Option<(Self, u64)> {
+        path.first()?;
+        path.iter().try_fold((self, 0_u64), |(ty, offset), &index| {
+            let (member, inner) = ty.member(index.into()).filter(|_| ty.is_aggregate())?;
+            Some((member, offset.saturating_add(inner)))
+        })
+    }
+
     /// The type and byte offset of a member of an aggregate or a vector.
     pub fn member(self, index: u64) -> Option<(Self, u64)> {
         if index >= self.member_count() {

@@ -1,0 +1,129 @@
+//! Reading calls of functions, intrinsics and inline assembly.
+
+use super::body::Body;
+use super::lexer::Kind;
+use super::{Reader, Result, upgrade};
+use crate::keywords::{TAIL_KINDS, meaning};
+use crate::{
+    ConstKind, Constant, FnFlags, GlobalKind, InlineAsm, Inst, Intern, Op, Param, ParamFlags,
+    Signature, Symbol, Type, Value,
+};
+
+/// The attributes of a function that are also facts about each call of it.
+const CALL_FACTS: FnFlags = FnFlags::NORETURN
+    .union(FnFlags::NOUNWIND)
+    .union(FnFlags::WILLRETURN)
+    .union(FnFlags::RETURNS_TWICE)
+    .union(FnFlags::COLD)
+    .union(FnFlags::CONVERGENT)
+    .union(FnFlags::NODUPLICATE)
+    .union(FnFlags::SPECULATABLE);
+
+enum Callee {
+    Value(Value),
+    Intrinsic(Symbol),
+    Asm { text: String, constraints: String, side_effects: bool },
+}
+
+impl Reader<'_> {
+    /// A call and its type; nothing for one that only describes a source variable.
+    pub(super) fn call(&mut self, body: &mut Body) -> Result<Option<(Inst, Type)>> {
+        let tail = self.eat_keyword(|word| meaning(TAIL_KINDS, word)).unwrap_or_default();
+        let is_goto = self.eat_word("callbr");
+        if !is_goto {
+            self.expect_word("call")?;
+        }
+        let flags = self.flags();
+        let conv = self.convention()?;
+        let result = Param { attrs: self.param_attributes()?, ty: self.any_type()? };
+        let variadic_after = self.named_parameter_count()?;
+        let callee = self.callee(body)?;
+        if matches!(callee, Callee::Intrinsic(name) if name.as_str().starts_with("llvm.dbg.")) {
+            self.skip_group()?;
+            return self.function_attributes(true).map(|_| None);
+        }
+        self.expect(b'(')?;
+        let (params, mut args): (Vec<Param>, Vec<Value>) =
+            self.list(b')', |reader| reader.argument(body))?.into_iter().unzip();
+        let attrs = self.function_attributes(true)?;
+        if self.is_at(b'[') {
+            match callee {
+                Callee::Intrinsic(name) if name.as_str() == "llvm.assume" => self.skip_group()?,
+                _ => return self.unsupported("an operand bundle"),
+            }
+        }
+        let ty = result.ty;
+        let mut signature = Signature { result, params, variadic_after, conv, attrs };
+        let mut inst = match callee {
+            Callee::Asm { text, constraints, side_effects } => {
+                let asm = InlineAsm { text, constraints, side_effects, is_goto, signature };
+                Inst::new(Op::Asm(Intern::new(asm)), &args).with_flags(flags)
+            }
+            _ if is_goto => return self.unsupported("`callbr` of anything but assembly"),
+            Callee::Intrinsic(name) => {
+                upgrade::intrinsic(&body.func, name, &signature, args).with_flags(flags)
+            }
+            Callee::Value(callee) => {
+                self.learn_from_declaration(body.func.as_const(callee), &mut signature);
+                args.push(callee);
+                Inst::new(Op::Call(Intern::new(signature)), &args).with_flags(flags | tail)
+            }
+        };
+        if is_goto {
+            self.expect_word("to")?;
+            inst.blocks.push(self.label(body)?);
+            self.expect(b'[')?;
+            inst.blocks.extend(self.list(b']', |reader| reader.label(body))?);
+        }
+        Ok(Some((inst, ty)))
+    }
+
+    /// Reads the parameters of a written function type, and counts them if it is variadic.
+    fn named_parameter_count(&mut self) -> Result<Option<usize>> {
+        if !self.eat(b'(') {
+            return Ok(None);
+        }
+        let is_rest = |reader: &mut Self| match reader.eat_word("...") {
+            true => Ok(true),
+            false => reader.any_type().map(|_| false),
+        };
+        Ok(self.list(b')', is_rest)?.iter().position(|&rest| rest))
+    }
+
+    fn callee(&mut self, body: &mut Body) -> Result<Callee> {
+        if self.eat_word("asm") {
+            let side_effects = self.eat_word("sideeffect");
+            self.eat_word("alignstack");
+            let text = self.string()?;
+            self.expect(b',')?;
+            return Ok(Callee::Asm { text, constraints: self.string()?, side_effects });
+        }
+        if self.peek().kind == Kind::Global && self.spelling(self.peek()).starts_with("@llvm.") {
+            return Ok(Callee::Intrinsic(self.take_name(Kind::Global, "")?));
+        }
+        Ok(Callee::Value(self.value(body, Type::Ptr)?))
+    }
+
+    fn argument(&mut self, body: &mut Body) -> Result<(Param, Value)> {
+        if self.eat_word("metadata") {
+            let kind = ConstKind::Metadata(self.metadata_operand()?);
+            let ty = Type::Metadata;
+            return Ok((ty.into(), body.func.constant(Constant { ty, kind })));
+        }
+        let param = Param { ty: self.ty()?, attrs: self.param_attributes()? };
+        let value = self.value(body, param.ty)?;
+        Ok((param, value))
+    }
+
+    fn learn_from_declaration(&self, callee: Option<&Constant>, call: &mut Signature) {
+        if let Some(Constant { kind: ConstKind::Global(name, 0), .. }) = callee
+            && let Some(global) = self.info.globals.get(name)
+            && let GlobalKind::Function { signature, .. } = &global.kind
+            && signature.result.ty == call.result.ty
+        {
+            call.attrs.flags |= signature.attrs.flags & CALL_FACTS;
+            call.attrs.memory = call.attrs.memory.intersect(signature.attrs.memory);
+            call.result.attrs.flags |= signature.result.attrs.flags & ParamFlags::NOALIAS;
+        }
+    }
+}
