@@ -6,6 +6,7 @@ pub mod canonical;
 pub mod cleanup;
 mod context;
 pub mod expand;
+pub mod hardware_loop;
 mod passes;
 
 pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication};

@@ -47,11 +47,21 @@ pub static PASSES: &[Pass] = &[
         needs: Form::Loops,
         run: |func, cx| crate::cleanup::hoist_invariants(func, cx.module),
     },
+    Pass {
+        name: "hardware-loops",
+        description: "Give loops the counter of a low-overhead or tail-predicated loop",
+        needs: Form::Loops,
+        run: crate::hardware_loop::run,
+    },
 ];
 
 /// The passes of an optimising build, in order. A name may come more than once.
 #[rustfmt::skip]
 const PIPELINE: &[&str] = &[
+    "clean-up",
+    "licm",
+    "hardware-loops",
+    "clean-up",
     "canonical-loops",
 ];
 

@@ -236,19 +236,29 @@ impl Evolution<'_> {
         let end = test.bound.plus(direction * inclusive);
         let span = |from: &Expr, to: &Expr| (to - from).times(direction);
         let divide = |span: Expr| self.quotient(&span, &stride, lp);
-        // A rotated loop tests its counter after the step, and its guard has tested it before.
-        let previous = start - step;
-        let steps_cleanly = room(&previous, true) >= strides.high
+        // A rotated loop's guard has made its test one step earlier, which spares a maximum.
+        let steps_cleanly = room(&(start - step), true) >= strides.high
             || self.steps_from_phi(test.counter, lp, signed, rises);
-        if steps_cleanly {
-            let entry = if inclusive == 0 { before } else { last };
-            if self.is_known_on_entry(entry, &previous, &test.bound, lp) {
-                return Some(divide(span(&previous, &end).plus(-1)));
-            }
-            if strides.low > 1 {
-                let first = previous.plus(direction);
-                return Some(divide(span(&first, &end.extreme(kind, &first))));
-            }
+        let has_room = room(&test.bound, true) >= strides.high + i128::from(inclusive);
+        let earlier = steps_cleanly.then(|| (start - step, test.bound.clone()));
+        let later = has_room.then(|| (start.clone(), &test.bound + step));
+        let entry = if inclusive == 0 { before } else { last };
+        let mut shifted = earlier.iter().chain(&later);
+        if let Some((from, to)) = shifted.find(|(a, b)| self.is_known_on_entry(entry, a, b, lp)) {
+            return Some(divide(span(from, &to.plus(direction * inclusive)).plus(-1)));
+        }
+        if let Some((from, to)) = earlier.or(later).filter(|_| strides.low > 1) {
+            let to = to.plus(direction * inclusive);
+            return Some(divide(if rises {
+                let first = from.plus(1);
+                &to.extreme(kind, &first) - &first
+            } else if room(&to, false) >= 1 {
+                let floor = to.plus(1);
+                &from.extreme(if signed { Extreme::SMax } else { Extreme::UMax }, &floor) - &floor
+            } else {
+                let first = from.plus(-1);
+                &first - &to.extreme(kind, &first)
+            }));
         }
         let is_ordered = self.is_known_on_entry(last, start, &end, lp);
         let distance = span(start, &if is_ordered { end } else { end.extreme(kind, start) });
@@ -275,8 +285,8 @@ impl Evolution<'_> {
         divides.then(|| self.quotient(&distance, &Expr::int(bits, stride as i64), lp))
     }
 
-    /// Unsigned division, term by term where that is the same.
-    fn quotient(&self, dividend: &Expr, divisor: &Expr, lp: Loop) -> Expr {
+    /// Unsigned division, term by term where on entry to `lp` that is the same.
+    pub fn quotient(&self, dividend: &Expr, divisor: &Expr, lp: Loop) -> Expr {
         let termwise = || {
             let by = divisor.as_int().filter(|&by| by > 1)?;
             let rest = dividend.constant().rem_euclid(by);
