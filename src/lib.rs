@@ -1,1 +1,70 @@
-//! An optimising compiler for loops on Arm Cortex-M and Helium.
+//! An optimising compiler for loops on Arm Cortex-M and Helium: LLVM IR text in, assembly out.
+//!
+//! ```
+//! let ir = "define i32 @next(i32 %x) {\n  %y = add i32 %x, 1\n  ret i32 %y\n}";
+//! let options = heliac::Options::default().level(heliac::Level::O3).cpu("cortex-m55")?;
+//! assert!(heliac::optimise(ir, &options)?.contains("define i32 @next"));
+//! # Ok::<(), heliac::Error>(())
+//! ```
+
+mod cc;
+#[doc(hidden)]
+pub mod cli;
+mod error;
+mod files;
+mod interrupt;
+mod pipeline;
+
+pub use error::{Error, ErrorKind};
+
+use heliac_opt::OptLevel;
+use pipeline::{Goal, Settings, Unit};
+
+/// How hard to optimise, and for what: the levels of `-O`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Level {
+    O0,
+    O1,
+    O2,
+    O3,
+    /// For size.
+    Os,
+    /// For size, at any cost in speed.
+    Oz,
+}
+
+/// What to compile for. The default is [`Level::O2`], on the core that the IR names.
+#[derive(Clone, Debug, Default)]
+pub struct Options(Settings);
+
+impl Options {
+    #[must_use]
+    pub fn level(mut self, level: Level) -> Self {
+        self.0.optimiser.level = match level {
+            Level::O0 => OptLevel::O0,
+            Level::O1 => OptLevel::O1,
+            Level::O2 => OptLevel::O2,
+            Level::O3 => OptLevel::O3,
+            Level::Os => OptLevel::Os,
+            Level::Oz => OptLevel::Oz,
+        };
+        self
+    }
+
+    /// Replaces the core that the IR names by one such as `cortex-m55`.
+    pub fn cpu(mut self, name: &str) -> Result<Self, Error> {
+        self.0.cpu = Some(heliac_target::Core::from_name(name).map_err(Error::input)?);
+        Ok(self)
+    }
+}
+
+/// Compiles LLVM IR text to assembly in GNU syntax. It runs no other program.
+pub fn compile(ir: &str, options: &Options) -> Result<String, Error> {
+    Ok(pipeline::run(&Unit::new("<input>", ir), &options.0, Goal::Assembly)?.text)
+}
+
+/// Runs the loop passes over LLVM IR text, and gives IR that LLVM 22 accepts.
+pub fn optimise(ir: &str, options: &Options) -> Result<String, Error> {
+    Ok(pipeline::run(&Unit::new("<input>", ir), &options.0, Goal::Ir)?.text)
+}

@@ -19,6 +19,7 @@ mod read;
 mod symbol;
 mod table;
 mod types;
+mod verify;
 
 pub use attributes::*;
 pub use builder::*;
@@ -34,3 +35,4 @@ pub use read::{ReadError, read_module};
 pub use symbol::*;
 pub use table::*;
 pub use types::*;
+pub use verify::{VerifyError, verify_function, verify_module};

@@ -1,0 +1,108 @@
+//! Telling the assembler which instructions exist, and the linker which ABI the file follows.
+
+use super::Writer;
+use heliac_ir::GlobalKind;
+use heliac_target::{Features, Subtarget};
+
+/// The tags of the Arm ABI's build attributes.
+#[derive(Clone, Copy)]
+enum Tag {
+    CpuArch = 6,
+    CpuProfile = 7,
+    ArmIsa = 8,
+    ThumbIsa = 9,
+    R9Use = 14,
+    WcharSize = 18,
+    FpDenormal = 20,
+    FpNumberModel = 23,
+    AlignNeeded = 24,
+    AlignPreserved = 25,
+    EnumSize = 26,
+    HardFpUse = 27,
+    VfpArgs = 28,
+    UnalignedAccess = 34,
+    HalfPrecision = 36,
+    HalfFormat = 38,
+    DspExtension = 46,
+    MveArch = 48,
+}
+
+fn fpu_name(subtarget: &Subtarget) -> &'static str {
+    let has = |features| subtarget.has(features);
+    match (has(Features::FP16), has(Features::FPV5), has(Features::FP64)) {
+        _ if !has(Features::FP32) => "softvfp",
+        (true, _, true) => "fp-armv8-fullfp16-d16",
+        (true, _, false) => "fp-armv8-fullfp16-sp-d16",
+        (_, true, true) => "fpv5-d16",
+        (_, true, false) => "fpv5-sp-d16",
+        (_, false, true) => "vfpv4-d16",
+        (_, false, false) => "fpv4-sp-d16",
+    }
+}
+
+impl Writer<'_> {
+    fn any_function_has(&self, feature: &str) -> bool {
+        self.module.globals.values().any(|global| match &global.kind {
+            GlobalKind::Function { signature, .. } => {
+                signature.attrs.string("target-features").is_some_and(|list| list.contains(feature))
+            }
+            _ => false,
+        })
+    }
+
+    pub(super) fn instruction_set(&mut self, subtarget: &Subtarget) {
+        // No directive names the custom datapath, and any would undo the assembler's own flags.
+        if self.any_function_has("+cdecp") {
+            return;
+        }
+        let has = |features| subtarget.has(features);
+        match (has(Features::DSP), has(Features::V8_1M), has(Features::V8M)) {
+            (true, ..) => self.line(format_args!(".cpu\t{}", subtarget.core.keyword())),
+            (false, true, _) => self.line(".arch\tarmv8.1-m.main"),
+            (false, false, true) => self.line(".arch\tarmv8-m.main"),
+            (false, false, false) => self.line(".arch\tarmv7-m"),
+        }
+        self.line(format_args!(".fpu\t{}", fpu_name(subtarget)));
+        if has(Features::MVE) {
+            self.line(format_args!(
+                ".arch_extension\tmve{}",
+                if has(Features::MVE_FP) { ".fp" } else { "" }
+            ));
+        }
+    }
+
+    pub(super) fn build_attributes(&mut self, subtarget: &Subtarget) {
+        let has = |features| subtarget.has(features);
+        let flag = |name| self.module.flag(name).map(|value| value as u32);
+        let when = |features, value: u32| has(features).then_some(value);
+        let architecture = when(Features::V8_1M, 21).or(when(Features::V8M, 17));
+        let attributes = [
+            (Tag::CpuArch, architecture.or(when(Features::DSP, 13)).or(Some(10))),
+            (Tag::CpuProfile, Some(u32::from(b'M'))),
+            (Tag::ArmIsa, Some(0)),
+            (Tag::ThumbIsa, when(Features::V8M, 3).or(Some(2))),
+            (Tag::R9Use, when(Features::RESERVE_R9, 3).or(Some(0))),
+            (Tag::WcharSize, flag("wchar_size")),
+            (Tag::FpDenormal, Some(1)),
+            (Tag::FpNumberModel, Some(3)),
+            (Tag::AlignNeeded, Some(1)),
+            (Tag::AlignPreserved, Some(1)),
+            (Tag::EnumSize, flag("min_enum_size").map(|bytes| if bytes == 1 { 1 } else { 2 })),
+            (Tag::HardFpUse, when(Features::FP32, 1).filter(|_| !has(Features::FP64))),
+            (Tag::VfpArgs, subtarget.hard_float.then_some(1)),
+            (Tag::UnalignedAccess, when(Features::STRICT_ALIGN, 0).or(Some(1))),
+            (Tag::HalfPrecision, when(Features::FP32, 1)),
+            (Tag::HalfFormat, Some(1)),
+            (Tag::DspExtension, when(Features::V8M | Features::DSP, 1)),
+            (
+                Tag::MveArch,
+                when(Features::MVE_FP, 2).or(when(Features::MVE, 1)).or(when(Features::V8_1M, 0)),
+            ),
+        ];
+        for (tag, value) in attributes {
+            if let Some(value) = value {
+                self.line(format_args!(".eabi_attribute\t{}, {value}", tag as u32));
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! `heliac cc` as one word, for build systems that want the path of a compiler.
+
+fn main() -> std::process::ExitCode {
+    let command = ["heliac".into(), "cc".into()];
+    heliac::cli::main(command.into_iter().chain(std::env::args_os().skip(1)).collect())
+}

@@ -1,0 +1,137 @@
+//! Finding and running the programs and files that `heliac cc` needs.
+
+use crate::Error;
+use std::ffi::OsString;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// The versions of clang whose IR is understood.
+const CLANG_VERSIONS: RangeInclusive<u32> = 14..=22;
+
+pub(crate) const GCC: &str = "arm-none-eabi-gcc";
+
+pub(crate) const NEWLIB_ADVICE: &str = "no C library for arm-none-eabi was found; install one \
+    (Debian: `apt install libnewlib-arm-none-eabi`), or name yours with `--sysroot`";
+
+pub(crate) struct Toolchain {
+    pub clang: PathBuf,
+    pub version: u32,
+}
+
+pub(crate) fn on_path(name: &str) -> Option<PathBuf> {
+    let name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders).map(|folder| folder.join(&name)).find(|path| path.is_file())
+}
+
+/// The first line that a program prints.
+pub(crate) fn ask(command: &mut Command) -> Option<String> {
+    let output = command.stdin(Stdio::null()).output().ok().filter(|done| done.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).lines().next()?.trim().to_owned())
+}
+
+impl Toolchain {
+    pub fn find() -> Result<Self, Error> {
+        let chosen = std::env::var_os("HELIAC_CLANG").filter(|name| !name.is_empty());
+        let versioned =
+            |version| Some(Self { clang: on_path(&format!("clang-{version}"))?, version });
+        if chosen.is_none()
+            && let Some(found) = CLANG_VERSIONS.rev().find_map(versioned)
+        {
+            return Ok(found);
+        }
+        let Some(clang) = chosen.map(PathBuf::from).or_else(|| on_path("clang")) else {
+            return Err(Error::input("clang was not found, and heliac needs it to read C")
+                .with_note(
+                    "install it (Debian: `apt install clang-22`), or set HELIAC_CLANG to its path",
+                ));
+        };
+        let version = ask(Command::new(&clang).arg("-dumpversion"));
+        let oldest = CLANG_VERSIONS.start();
+        match version.and_then(|version| version.split('.').next()?.parse().ok()) {
+            Some(version) if version >= *oldest => Ok(Self { clang, version }),
+            _ => Err(Error::input(format!(
+                "`{}` does not run as clang {oldest} or later",
+                clang.display()
+            ))
+            .with_note(
+                "install one (Debian: `apt install clang-22`), or set HELIAC_CLANG to its path",
+            )),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        format!("clang {} ({})", self.version, self.clang.display())
+    }
+
+    /// Whether clang's unroller can be switched off without marking the loops.
+    pub fn can_disable_passes(&self) -> bool {
+        self.version >= 22
+    }
+
+    /// The flags that leave every decision about loops to heliac.
+    pub fn front_end_flags(&self) -> Vec<&'static str> {
+        let mut flags =
+            vec!["-S", "-emit-llvm", "-fno-vectorize", "-fno-slp-vectorize", "-Wno-pass-failed"];
+        flags.extend([
+            "-mllvm",
+            "-disable-loop-idiom-all",
+            "-mllvm",
+            "-enable-load-in-loop-pre=false",
+        ]);
+        match self.can_disable_passes() {
+            true => {
+                flags.extend(["-mllvm", "-opt-disable=loop-unroll,loop-unroll-full,loop-vectorize"])
+            }
+            false => flags.push("-fno-unroll-loops"),
+        }
+        flags
+    }
+}
+
+/// newlib's headers: beside GCC for Arm, or where distributions put them.
+pub(crate) fn newlib_headers() -> Option<PathBuf> {
+    let gcc = on_path(GCC).and_then(|gcc| gcc.canonicalize().ok());
+    let beside_gcc =
+        gcc.and_then(|gcc| Some(gcc.parent()?.parent()?.join("arm-none-eabi/include")));
+    let usual = ["/usr/lib/arm-none-eabi/include", "/usr/arm-none-eabi/include"].map(PathBuf::from);
+    beside_gcc.into_iter().chain(usual).find(|folder| folder.join("newlib.h").is_file())
+}
+
+/// The flags that add the libraries' headers after the user's and clang's own.
+pub(super) fn header_flags(with_cxx: bool) -> Vec<OsString> {
+    let Some(headers) = newlib_headers() else { return Vec::new() };
+    let mut flags = vec!["-idirafter".into(), headers.clone().into()];
+    let versions = std::fs::read_dir(headers.join("c++")).into_iter().flatten().flatten();
+    if let Some(cxx) = versions.map(|entry| entry.path()).max().filter(|_| with_cxx) {
+        for folder in [cxx.clone(), cxx.join("arm-none-eabi")] {
+            flags.extend(["-stdlib++-isystem".into(), folder.into()]);
+        }
+    }
+    flags
+}
+
+/// Runs a program, which shows its own messages. Gives its output, if that is piped.
+pub(crate) fn execute(command: &mut Command, input: Option<&[u8]>) -> Result<Vec<u8>, Error> {
+    let program = Path::new(command.get_program()).display().to_string();
+    let failure = |why| Error::input(format!("cannot run `{program}`: {why}"));
+    if input.is_some() {
+        command.stdin(Stdio::piped());
+    }
+    let mut child = command.spawn().map_err(failure)?;
+    if let (Some(mut pipe), Some(input)) = (child.stdin.take(), input) {
+        // A program that stops reading has failed, which its status tells.
+        _ = pipe.write_all(input);
+    }
+    let output = child.wait_with_output().map_err(failure)?;
+    match output.status.code() {
+        Some(0) => Ok(output.stdout),
+        Some(_) => Err(Error::already_reported()),
+        None => {
+            Err(Error::already_reported()
+                .with_note(format!("`{program}` ended by {}", output.status)))
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The command line. This module serves the two binaries, and is not part of the library's API.
+
+mod switches;
+
+pub(crate) use switches::Switches;
+
+use crate::pipeline::{self, Goal, Outcome, Settings, Unit};
+use crate::{Error, ErrorKind, cc, files};
+use clap::{Args, Parser, Subcommand};
+use heliac_opt::{OptLevel, PASSES};
+use heliac_target::{Core, unknown_name};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// The status for wrong or unsupported input, and for anything missing.
+const BAD_INPUT: u8 = 1;
+/// The status for a fault in heliac: `EX_SOFTWARE`.
+const INTERNAL_ERROR: u8 = 70;
+
+const EXAMPLES: &str = "\
+Examples:
+  heliac cc -O3 -c fir.c                Compile C for the Cortex-M55, with clang's flags
+  heliac compile fir.ll -o fir.s        Compile LLVM IR to assembly
+  heliac opt fir.ll --passes lsr        Run one pass, and print the IR";
+
+/// An optimising compiler for loops on Arm Cortex-M and Helium
+#[derive(Parser)]
+#[command(name = "heliac", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile and link C or C++, with clang's flags
+    #[command(after_help = cc::HELP)]
+    Cc {
+        /// Files, and flags as clang takes them
+        #[arg(value_name = "ARGS")]
+        _args: Vec<OsString>,
+        /// Hand a file that heliac cannot compile to clang, with a warning
+        #[arg(long = "allow-fallback")]
+        _allow_fallback: bool,
+        #[command(flatten)]
+        _switches: Switches,
+    },
+    /// Compile LLVM IR text to assembly
+    Compile {
+        /// The IR; `-` is standard input
+        input: PathBuf,
+        #[command(flatten)]
+        job: IrJob,
+    },
+    /// Run the loop passes over LLVM IR text, and write IR
+    Opt {
+        /// The IR; `-` is standard input
+        #[arg(required_unless_present = "list_passes")]
+        input: Option<PathBuf>,
+        /// Run these passes in place of the pipeline
+        #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = ir_pass)]
+        passes: Option<Vec<&'static str>>,
+        /// Describe the passes
+        #[arg(long)]
+        list_passes: bool,
+        #[command(flatten)]
+        job: IrJob,
+    },
+}
+
+/// What the commands that take IR have in common.
+#[derive(Args)]
+struct IrJob {
+    /// Where to write; `-` is standard output
+    #[arg(short, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// The core, in place of the one that the IR names
+    #[arg(long, value_parser = Core::from_name)]
+    cpu: Option<Core>,
+    /// The optimisation level
+    #[arg(short = 'O', default_value = "2", value_parser = switches::keywords!(OptLevel))]
+    level: OptLevel,
+    #[command(flatten)]
+    switches: Switches,
+}
+
+impl IrJob {
+    fn run(
+        &self,
+        input: PathBuf,
+        passes: Option<Vec<&'static str>>,
+        goal: Goal,
+    ) -> Result<(), Error> {
+        let mut settings = Settings { cpu: self.cpu, passes, ..self.switches.settings() };
+        settings.optimiser.level = self.level;
+        let (name, text) = (files::input_name(&input), files::read_ir(&input)?);
+        let unit = Unit::new(&name, &text);
+        let outcome = compile_unit(&unit, &settings, goal)?;
+        self.switches.show_remarks(&unit, &outcome);
+        files::write_output(&self.output, outcome.text.as_bytes())
+    }
+}
+
+fn ir_pass(name: &str) -> Result<&'static str, String> {
+    let names = PASSES.iter().map(|pass| pass.name);
+    names.clone().find(|known| *known == name).ok_or_else(|| unknown_name("pass", name, names))
+}
+
+/// Runs the pipeline, and saves the input if heliac fails on it.
+pub(crate) fn compile_unit(unit: &Unit, settings: &Settings, goal: Goal) -> Result<Outcome, Error> {
+    pipeline::run(unit, settings, goal).map_err(|error| match error.kind() {
+        ErrorKind::Internal => error.with_note(match files::save_reproducer(unit.text) {
+            Ok(path) => {
+                format!("this is a bug in heliac; please report it with {}", path.display())
+            }
+            Err(why) => format!("this is a bug in heliac; its input could not be saved: {why}"),
+        }),
+        _ => error,
+    })
+}
+
+fn dispatch(words: Vec<OsString>) -> Result<u8, Error> {
+    let wants_help = words.iter().any(|word| word == "--help" || word == "-h");
+    if words.get(1).is_some_and(|word| word == "cc") && !wants_help {
+        return cc::main(&words[2..]).map(|()| 0);
+    }
+    let cli = match Cli::try_parse_from(words) {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return Ok(if error.use_stderr() { BAD_INPUT } else { 0 });
+        }
+    };
+    match cli.command {
+        Command::Cc { _args, .. } => cc::main(&_args)?,
+        Command::Compile { input, job } => job.run(input, None, Goal::Assembly)?,
+        Command::Opt { input: Some(input), passes, list_passes: false, job } => {
+            job.run(input, passes, Goal::Ir)?;
+        }
+        Command::Opt { .. } => {
+            let width = PASSES.iter().map(|pass| pass.name.len()).max().unwrap_or(0);
+            let rows =
+                PASSES.iter().map(|pass| format!("{:width$}  {}\n", pass.name, pass.description));
+            files::print(&rows.collect::<String>())?;
+        }
+    }
+    Ok(0)
+}
+
+/// Runs a command line, whose first word is the program's name.
+pub fn main(words: Vec<OsString>) -> ExitCode {
+    pipeline::capture_panics();
+    ExitCode::from(dispatch(words).unwrap_or_else(|error| {
+        let text = error.to_string();
+        if !text.is_empty() {
+            files::report(text);
+        }
+        if error.kind() == ErrorKind::Internal { INTERNAL_ERROR } else { BAD_INPUT }
+    }))
+}

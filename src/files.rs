@@ -1,0 +1,124 @@
+//! Reading input, and writing output whole or not at all.
+
+use crate::Error;
+use crate::interrupt::Cleanup;
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+/// The largest IR file that is read.
+const MAX_INPUT_BYTES: u64 = 1 << 30;
+
+pub(crate) fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// What messages call an input.
+pub(crate) fn input_name(path: &Path) -> String {
+    if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// Reads IR text from a file, or from standard input.
+pub(crate) fn read_ir(path: &Path) -> Result<String, Error> {
+    let name = input_name(path);
+    let read = || -> io::Result<Vec<u8>> {
+        let source: Box<dyn Read> = match is_standard_stream(path) {
+            true => Box::new(io::stdin()),
+            false => Box::new(fs::File::open(path)?),
+        };
+        let mut bytes = Vec::new();
+        source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes = read().map_err(|why| Error::input(format!("cannot read `{name}`: {why}")))?;
+    let is_source = |extension: &str| ["c", "cc", "cpp", "cxx", "h", "i"].contains(&extension);
+    if bytes.len() as u64 > MAX_INPUT_BYTES {
+        Err(Error::input(format!("`{name}` is larger than the limit of 1 GiB")))
+    } else if bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b") {
+        Err(Error::input(format!("`{name}` is LLVM bitcode, and heliac reads IR text"))
+            .with_note("convert it with `llvm-dis`, or have clang write text with `-S -emit-llvm`"))
+    } else if path.extension().and_then(|text| text.to_str()).is_some_and(is_source)
+        || bytes.starts_with(b"#include")
+    {
+        Err(Error::input(format!("`{name}` is C or C++, and this command reads LLVM IR text"))
+            .with_note(format!("compile it with `heliac cc -O3 -S {name}`")))
+    } else {
+        // Only comments can hold bytes that are not ASCII, unless the file was edited.
+        Ok(String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+}
+
+/// The text of a source file: UTF-8, or else Latin-1, without a byte-order mark.
+pub(crate) fn read_source(path: &Path) -> Option<String> {
+    fs::metadata(path).ok().filter(|metadata| metadata.is_file())?;
+    let bytes = fs::read(path).ok()?;
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+    let latin1 = |_| bytes.iter().map(|&byte| char::from(byte)).collect();
+    Some(std::str::from_utf8(bytes).map_or_else(latin1, str::to_owned))
+}
+
+/// Writes to a file, or to standard output. A regular file is replaced in one step.
+pub(crate) fn write_output(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let written = if is_standard_stream(path) {
+        io::stdout().write_all(contents).and_then(|()| io::stdout().flush())
+    } else if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        fs::write(path, contents)
+    } else {
+        replace(&fs::canonicalize(path).unwrap_or_else(|_| path.into()), contents)
+    };
+    match written {
+        Err(why) if why.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::input(format!("cannot write `{}`: {}", path.display(), why.kind())))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let _cleanup = Cleanup::new();
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let create = |path: &Path| fs::File::create_new(path);
+    let mut file = tempfile::Builder::new()
+        .prefix(".heliac")
+        .make_in(folder.unwrap_or(".".as_ref()), create)?;
+    file.write_all(contents)?;
+    file.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+pub(crate) fn print(text: &str) -> Result<(), Error> {
+    write_output("-".as_ref(), text.as_bytes())
+}
+
+/// Writes a line to standard error, which may be closed.
+pub(crate) fn report(line: impl Display) {
+    _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A folder that is removed when it is dropped, or when the process is interrupted.
+pub(crate) struct Scratch {
+    folder: tempfile::TempDir,
+    _cleanup: Cleanup,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self, Error> {
+        let _cleanup = Cleanup::new();
+        let folder = tempfile::Builder::new().prefix("heliac-").tempdir();
+        let failure = |why| Error::input(format!("cannot make a temporary folder: {why}"));
+        Ok(Self { folder: folder.map_err(failure)?, _cleanup })
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+}
+
+/// Keeps the IR on which heliac failed, headed by the command that was run.
+pub(crate) fn save_reproducer(ir: &str) -> io::Result<PathBuf> {
+    let words: Vec<_> = std::env::args_os().map(|word| format!("{word:?}")).collect();
+    let mut file = tempfile::Builder::new().prefix("heliac-crash-").suffix(".ll").tempfile()?;
+    write!(file, "; heliac {}: {}\n{ir}", env!("CARGO_PKG_VERSION"), words.join(" "))?;
+    Ok(file.keep()?.1)
+}

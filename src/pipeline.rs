@@ -1,0 +1,218 @@
+//! Taking a module through the passes. Functions are compiled in parallel and share nothing that
+//! changes, so the output does not depend on the number of threads.
+
+mod supervisor;
+mod threads;
+mod unit;
+
+pub(crate) use supervisor::capture_panics;
+pub(crate) use unit::Unit;
+
+use crate::Error;
+use heliac_codegen::object::{self, Definition, ObjectOptions};
+use heliac_codegen::{CompiledFunction, Observer, Stage};
+use heliac_ir::{FnAttrs, Function, Linkage, Module, ModuleInfo, Op, UnrollHint};
+use heliac_opt::{Context, Pass, Remark};
+use heliac_target::{Core, Subtarget};
+use std::time::Duration;
+use supervisor::Supervisor;
+
+/// Everything that the command line can say about how to compile.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    pub optimiser: heliac_opt::Options,
+    pub object: ObjectOptions,
+    pub cpu: Option<Core>,
+    /// The names of the passes to run in place of the pipeline.
+    pub passes: Option<Vec<&'static str>>,
+    pub max_effort: bool,
+    pub print_after: Vec<&'static str>,
+    pub verify_each: bool,
+    pub time_passes: bool,
+    /// How many runs of an IR pass on a function may be made.
+    pub bisect_limit: Option<usize>,
+    pub threads: Option<usize>,
+    /// The front end marked every loop as not to be unrolled, so that the mark says nothing.
+    pub ignore_unroll_marks: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    Ir,
+    Assembly,
+}
+
+pub(crate) struct Outcome {
+    pub text: String,
+    pub info: ModuleInfo,
+    /// The one that the module's first function is compiled for.
+    pub subtarget: Subtarget,
+    pub remarks: Vec<Remark>,
+}
+
+/// What became of one function.
+struct Finished {
+    function: Function,
+    subtarget: Subtarget,
+    code: Option<CompiledFunction>,
+    remarks: Vec<Remark>,
+}
+
+pub(crate) fn run(unit: &Unit, settings: &Settings, goal: Goal) -> Result<Outcome, Error> {
+    threads::on_large_stack(|| {
+        let mut supervisor = Supervisor::new(settings, None);
+        let outcome = supervisor.guard(|supervisor| run_module(unit, settings, goal, supervisor));
+        if settings.time_passes {
+            crate::files::report(time_table(&supervisor.times));
+        }
+        outcome
+    })
+}
+
+fn run_module(
+    unit: &Unit,
+    settings: &Settings,
+    goal: Goal,
+    supervisor: &mut Supervisor,
+) -> Result<Outcome, Error> {
+    supervisor.start("read");
+    let Module { info, mut functions } = unit.read()?;
+    supervisor.stop();
+    if goal == Goal::Assembly {
+        functions.retain(|func| info.globals[&func.name].linkage != Linkage::AvailableExternally);
+    }
+    let passes = match &settings.passes {
+        Some(names) => names.iter().filter_map(|name| Pass::named(name)).collect(),
+        None => heliac_opt::pipeline(&settings.optimiser),
+    };
+    let job = Job { unit, settings, goal, info: &info, passes };
+    let results = threads::map(functions, settings.threads, |number, function| {
+        let mut supervisor = Supervisor::new(settings, Some((function.name, &info)));
+        let result = supervisor.guard(|supervisor| job.function(number, function, supervisor));
+        (result, supervisor.log, supervisor.times)
+    });
+    let (mut finished, mut remarks) = (Vec::new(), Vec::new());
+    for (result, log, times) in results {
+        log.iter().for_each(crate::files::report);
+        supervisor.times.extend(times);
+        let mut result = result?;
+        remarks.append(&mut result.remarks);
+        finished.push(result);
+    }
+    let subtarget = match finished.first() {
+        Some(first) => first.subtarget,
+        None => job.subtarget(&FnAttrs::default()).map_err(Error::input)?,
+    };
+    supervisor.start("write");
+    let (text, info) = match goal {
+        Goal::Ir => {
+            let functions = finished.into_iter().map(|finished| finished.function).collect();
+            let module = Module { info, functions };
+            (module.to_string(), module.info)
+        }
+        Goal::Assembly => {
+            let define = |Finished { function, subtarget, code, .. }| {
+                let (name, origin) = (function.name, function.origin);
+                Some(Definition { name, origin, subtarget, code: code? })
+            };
+            let definitions: Vec<Definition> = finished.into_iter().filter_map(define).collect();
+            let text = object::write_object(&info, &subtarget, &definitions, settings.object);
+            (text.map_err(|error| unit.back_end_error(error, &info, None))?, info)
+        }
+    };
+    supervisor.stop();
+    Ok(Outcome { text, info, subtarget, remarks })
+}
+
+/// What all functions of a module share.
+struct Job<'a> {
+    unit: &'a Unit<'a>,
+    settings: &'a Settings,
+    goal: Goal,
+    info: &'a ModuleInfo,
+    passes: Vec<&'static Pass>,
+}
+
+impl Job<'_> {
+    fn subtarget(&self, attrs: &FnAttrs) -> Result<Subtarget, heliac_target::TargetError> {
+        let subtarget = Subtarget::for_function(attrs, self.info, self.settings.cpu)?;
+        if self.goal == Goal::Assembly { subtarget.with_back_end() } else { Ok(subtarget) }
+    }
+
+    fn function(
+        &self,
+        number: usize,
+        mut function: Function,
+        supervisor: &mut Supervisor,
+    ) -> Result<Finished, Error> {
+        let Self { unit, settings, info, .. } = *self;
+        let subtarget = self
+            .subtarget(&function.signature.attrs)
+            .map_err(|error| Error::input(error).at(unit.place(function.origin, info)))?;
+        if settings.ignore_unroll_marks {
+            forget_unroll_marks(&mut function);
+        }
+        let model = heliac_target::model_for(subtarget);
+        let mut cx = Context::new(info, &*model, &settings.optimiser);
+        for (run, pass) in (number * self.passes.len() + 1..).zip(&self.passes) {
+            match settings.bisect_limit {
+                Some(limit) if run > limit => break,
+                Some(_) => {
+                    supervisor.log.push(format!("{run}: {} on {}", pass.name, function.name))
+                }
+                None => {}
+            }
+            supervisor.before(pass.name);
+            pass.run(&mut function, &mut cx);
+            supervisor.after(pass.name, Stage::Ir(&function));
+        }
+        let mut finished = Finished { function, subtarget, code: None, remarks: cx.remarks };
+        if self.goal == Goal::Assembly {
+            let options = heliac_codegen::Options {
+                level: settings.optimiser.level,
+                debug_info: object::has_debug_info(info),
+                verify: settings.verify_each,
+                while_loops: settings.optimiser.while_loops,
+                max_effort: settings.max_effort,
+                function_number: number,
+            };
+            let (function, name) = (finished.function.clone(), finished.function.name);
+            let code =
+                heliac_codegen::compile_function(function, info, &subtarget, &options, supervisor);
+            finished.code =
+                Some(code.map_err(|error| unit.back_end_error(error, info, Some(name)))?);
+        }
+        Ok(finished)
+    }
+}
+
+fn forget_unroll_marks(function: &mut Function) {
+    for block in function.blocks().collect::<Vec<_>>() {
+        let branch = function.terminator(block);
+        if matches!(function.op(branch), Some(Op::Br | Op::CondBr))
+            && let Some(hints) = &mut function.details_mut(branch).loop_hints
+            && hints.unroll == UnrollHint::Disable
+        {
+            hints.unroll = UnrollHint::Unspecified;
+        }
+    }
+}
+
+/// The time of each pass, summed over all functions, longest first.
+fn time_table(times: &[(&'static str, Duration)]) -> String {
+    let mut totals: Vec<(&str, Duration)> = Vec::new();
+    for &(pass, time) in times {
+        match totals.iter_mut().find(|(name, _)| *name == pass) {
+            Some((_, total)) => *total += time,
+            None => totals.push((pass, time)),
+        }
+    }
+    totals.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+    let all: Duration = totals.iter().map(|&(_, time)| time).sum();
+    totals.push(("total", all));
+    let row = |(pass, time): &(&str, Duration)| {
+        let share = 100.0 * time.as_secs_f64() / all.as_secs_f64().max(1e-9);
+        format!("{:10.3} ms {share:5.1}%  {pass}", time.as_secs_f64() * 1e3)
+    };
+    totals.iter().map(row).collect::<Vec<_>>().join("\n")
+}

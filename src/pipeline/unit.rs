@@ -1,0 +1,72 @@
+//! The IR text that is being compiled, and places in it or in the source that it came from.
+
+use super::supervisor::pass_failed;
+use crate::Error;
+use crate::error::Place;
+use heliac_ir::{Module, ModuleInfo, Origin, SourceLoc, Symbol, read_module, verify_module};
+use std::path::Path;
+
+pub(crate) struct Unit<'a> {
+    /// What messages call the text.
+    pub name: &'a str,
+    pub text: &'a str,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(name: &'a str, text: &'a str) -> Self {
+        Self { name, text: text.strip_prefix('\u{feff}').unwrap_or(text) }
+    }
+
+    pub fn read(&self) -> Result<Module, Error> {
+        let module = read_module(self.text).map_err(|error| {
+            Error::input(error.message).at(self.place_in_text(error.line, Some(error.column)))
+        })?;
+        verify_module(&module).map_err(|error| {
+            Error::input(&error).at(self.place_in_text(error.origin.ir_line, None))
+        })?;
+        Ok(module)
+    }
+
+    /// Without a column, the place is the first word of the line.
+    fn place_in_text(&self, line: u32, column: Option<u32>) -> Option<Place> {
+        let text = self.text.lines().nth((line as usize).checked_sub(1)?).unwrap_or_default();
+        let indent = text.chars().take_while(|c| c.is_whitespace()).count() as u32;
+        let column = column.unwrap_or(indent + 1);
+        Some(Place { file: self.name.into(), line, column, text: Some(text.into()) })
+    }
+
+    /// The place in the program's source if that is known, and otherwise in the IR.
+    pub fn place(&self, origin: Origin, info: &ModuleInfo) -> Option<Place> {
+        match origin.source.filter(|source| source.line != 0) {
+            Some(source) => Some(source_place(source, info)),
+            None => self.place_in_text(origin.ir_line, None),
+        }
+    }
+
+    pub fn back_end_error(
+        &self,
+        error: heliac_codegen::Error,
+        info: &ModuleInfo,
+        function: Option<Symbol>,
+    ) -> Error {
+        use heliac_codegen::Error::{Internal, Invalid, Unsupported};
+        match &error {
+            Internal { pass, message } => pass_failed(pass, function, message),
+            Unsupported { origin, .. } | Invalid { origin, .. } => {
+                let within = function.map(|name| format!(" (in function `{name}`)"));
+                Error::input(format!("{error}{}", within.unwrap_or_default()))
+                    .at(self.place(*origin, info))
+            }
+        }
+    }
+}
+
+fn source_place(source: SourceLoc, info: &ModuleInfo) -> Place {
+    let file = info.files[source.file as usize];
+    let path = Path::new(file.directory.as_str()).join(file.name.as_str());
+    let text = crate::files::read_source(&path);
+    let text = text.and_then(|text| Some(text.lines().nth(source.line as usize - 1)?.to_owned()));
+    let here = std::env::current_dir().unwrap_or_default();
+    let file = path.strip_prefix(here).unwrap_or(&path).display().to_string();
+    Place { file, line: source.line, column: source.column.max(1), text }
+}
