@@ -8,6 +8,7 @@ mod context;
 pub mod expand;
 pub mod hardware_loop;
 mod passes;
+mod strength;
 
 pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication};
 pub use passes::{Form, ORDER, PASSES, Pass, pipeline};

@@ -53,6 +53,12 @@ pub static PASSES: &[Pass] = &[
         needs: Form::Loops,
         run: crate::hardware_loop::run,
     },
+    Pass {
+        name: "lsr",
+        description: "Choose each loop's induction variables and addresses for the target",
+        needs: Form::ClosedLoops,
+        run: crate::strength::run,
+    },
 ];
 
 /// The passes of an optimising build, in order. A name may come more than once.
@@ -61,6 +67,7 @@ const PIPELINE: &[&str] = &[
     "clean-up",
     "licm",
     "hardware-loops",
+    "lsr",
     "clean-up",
     "canonical-loops",
 ];

@@ -57,7 +57,7 @@ impl TargetModel for ArmModel {
     }
 
     fn registers(&self) -> Registers {
-        let core = 13 - u32::from(self.has(Features::RESERVE_R9));
+        let core = 14 - u32::from(self.has(Features::RESERVE_R9));
         let core = if self.isa() == Isa::Thumb1 { 8 } else { core };
         let vector = if self.has(Features::NEON) { 16 } else { 8 * self.has(Features::MVE) as u32 };
         Registers { core, low: 8, vector, vector_bits: if vector == 0 { 0 } else { 128 } }
@@ -89,6 +89,10 @@ impl TargetModel for ArmModel {
     fn is_legal_add_immediate(&self, value: i64) -> bool {
         let wide = self.isa() == Isa::Thumb2 && value.unsigned_abs() < 4096;
         wide || self.is_operand(value as u32) || self.is_operand(value.wrapping_neg() as u32)
+    }
+
+    fn adds_shifted_operand(&self) -> bool {
+        self.isa() != Isa::Thumb1
     }
 
     fn is_legal_compare_immediate(&self, value: i64) -> bool {

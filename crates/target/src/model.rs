@@ -71,6 +71,11 @@ pub trait TargetModel: Sync {
         (-2048..2048).contains(&value)
     }
 
+    /// Whether one instruction adds a register and another that is shifted left.
+    fn adds_shifted_operand(&self) -> bool {
+        false
+    }
+
     /// Whether one instruction compares with the constant.
     fn is_legal_compare_immediate(&self, value: i64) -> bool {
         (-2048..2048).contains(&value)
