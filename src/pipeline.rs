@@ -76,15 +76,26 @@ fn run_module(
     supervisor: &mut Supervisor,
 ) -> Result<Outcome, Error> {
     supervisor.start("read");
-    let Module { info, mut functions } = unit.read()?;
+    let mut module = unit.read()?;
     supervisor.stop();
+    let passes: Vec<&Pass> = match (&settings.passes, goal) {
+        (Some(names), _) => names.iter().filter_map(|name| Pass::named(name)).collect(),
+        (None, Goal::Assembly) => heliac_opt::pipeline(&settings.optimiser),
+        (None, Goal::Ir) => [heliac_opt::pipeline, heliac_opt::handover]
+            .map(|part| part(&settings.optimiser))
+            .concat(),
+    };
+    // This pass changes globals, so it runs before the functions go their own ways.
+    if passes.iter().any(|pass| pass.name == "pad-globals") && settings.bisect_limit != Some(0) {
+        heliac_opt::pad_globals(&mut module, &settings.optimiser, |func, info| {
+            let subtarget = Subtarget::for_function(&func.signature.attrs, info, settings.cpu);
+            subtarget.ok().map(heliac_target::model_for)
+        });
+    }
+    let Module { info, mut functions } = module;
     if goal == Goal::Assembly {
         functions.retain(|func| info.globals[&func.name].linkage != Linkage::AvailableExternally);
     }
-    let passes = match &settings.passes {
-        Some(names) => names.iter().filter_map(|name| Pass::named(name)).collect(),
-        None => heliac_opt::pipeline(&settings.optimiser),
-    };
     let job = Job { unit, settings, goal, info: &info, passes };
     let results = threads::map(functions, settings.threads, |number, function| {
         let mut supervisor = Supervisor::new(settings, Some((function.name, &info)));

@@ -260,13 +260,26 @@ impl<'a> Evolution<'a> {
                 let (constant, a) = (constant?, a());
                 (constant >> self.trailing_zeros(&a, None) == 0).then(|| a.plus(constant as i64))
             }
+            // Shifting a recurrence by less than its step's low zeros only drops constant bits.
+            BinOp::LShr | BinOp::AShr => {
+                let (by, a) = (constant.filter(|&by| by < bits.min(32).into())?, a());
+                a.any_atom(&mut |atom| matches!(atom, Atom::Iteration(_))).then_some(())?;
+                a.plus(-a.constant()).divided_exactly(1 << by).filter(|_| bits <= 32)?;
+                let exact = self.distribute(&a, 64, op == BinOp::AShr, block)?;
+                let dropped = exact.constant().rem_euclid(1 << by);
+                Some(exact.plus(-dropped).divided_exactly(1 << by)?.resize(bits, false))
+            }
             // A mask that cuts nothing off a recurrence, or that makes it a narrower one.
             BinOp::And
                 if constant.is_some_and(|mask| (mask + 1).is_power_of_two() && mask != 0) =>
             {
                 let (kept, a) = (constant?.count_ones(), a());
                 a.any_atom(&mut |atom| matches!(atom, Atom::Iteration(_))).then_some(())?;
-                self.distribute(&a.resize(kept, false), bits, false, block)
+                let low = a.resize(kept, false);
+                match low.as_int() {
+                    Some(_) => Some(low.resize(bits, false)),
+                    None => self.distribute(&low, bits, false, block),
+                }
             }
             _ => None,
         }

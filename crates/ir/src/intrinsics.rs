@@ -3,9 +3,11 @@
 mod arm;
 mod mve;
 mod names;
+mod neon;
 
 pub use arm::ArmOp;
 pub use mve::Mve;
+pub use neon::Neon;
 
 use crate::{MemoryEffects, Symbol};
 
@@ -20,6 +22,8 @@ macro_rules! intrinsics {
             Mve(Mve),
             /// `llvm.arm.mve.*.predicated`.
             MvePredicated(Mve),
+            /// `llvm.arm.neon.*`, on memory.
+            Neon(Neon),
             /// Any other, by its whole name. It may do anything.
             Unknown(Symbol),
         }
@@ -86,6 +90,7 @@ impl Intrinsic {
             | ReadRegister | ReadVolatileRegister | WriteRegister | SetRounding | Unknown(_) => {
                 MemoryEffects::ANY
             }
+            Neon(op) => op.memory_effects(),
             Arm(op) => op.memory_effects(),
             Mve(op) | MvePredicated(op) => op.memory_effects(),
             _ => MemoryEffects::NONE,

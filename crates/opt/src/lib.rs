@@ -2,13 +2,21 @@
 //!
 //! This crate is internal to heliac and has no stable interface.
 
+mod calls;
 pub mod canonical;
 pub mod cleanup;
+mod combine;
 mod context;
 pub mod expand;
+mod handover;
 pub mod hardware_loop;
 mod passes;
+mod prefetch;
+mod promote;
 mod strength;
+mod transfers;
+mod unroll;
 
 pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication};
-pub use passes::{Form, ORDER, PASSES, Pass, pipeline};
+pub use passes::{Form, ORDER, PASSES, Pass, handover, pipeline};
+pub use transfers::pad_globals;

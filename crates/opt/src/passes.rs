@@ -59,12 +59,79 @@ pub static PASSES: &[Pass] = &[
         needs: Form::ClosedLoops,
         run: crate::strength::run,
     },
+    Pass {
+        name: "pad-globals",
+        description: "Pad small constant arrays that are copied whole to a multiple of a word",
+        needs: Form::Any,
+        run: |_, _| {},
+    },
+    Pass {
+        name: "inline-transfers",
+        description: "Turn short `memcpy`, `memmove` and `memset` into loads and stores",
+        needs: Form::Any,
+        run: crate::transfers::inline,
+    },
+    Pass {
+        name: "combine",
+        description: "Simplify Helium's and Neon's intrinsics",
+        needs: Form::Any,
+        run: crate::combine::run,
+    },
+    Pass {
+        name: "explain-calls",
+        description: "Say why each call in a loop was not inlined",
+        needs: Form::Any,
+        run: crate::calls::explain,
+    },
+    Pass {
+        name: "unroll-early",
+        description: "Fully unroll loops that would stand in the vectoriser's way",
+        needs: Form::ClosedLoops,
+        run: |func, cx| crate::unroll::run(func, cx, crate::unroll::Stage::Early),
+    },
+    Pass {
+        name: "unroll",
+        description: "Unroll, jam and peel loops as pragmas ask or the target prefers",
+        needs: Form::ClosedLoops,
+        run: |func, cx| crate::unroll::run(func, cx, crate::unroll::Stage::Late),
+    },
+    Pass {
+        name: "promote",
+        description: "Move local arrays whose indices are all constant into registers",
+        needs: Form::Loops,
+        run: |func, _| crate::promote::promote_locals(func),
+    },
+    Pass {
+        name: "prefetch",
+        description: "Prefetch the streams of inner loops into the target's cache (not in the pipeline)",
+        needs: Form::Loops,
+        run: crate::prefetch::run,
+    },
+    Pass {
+        name: "sink-operands",
+        description: "Move splats and extensions next to the instructions that absorb them",
+        needs: Form::Any,
+        run: crate::handover::sink_operands,
+    },
+    Pass {
+        name: "hoist-constants",
+        description: "Build costly constants once, outside loops",
+        needs: Form::Loops,
+        run: crate::handover::hoist_constants,
+    },
 ];
 
 /// The passes of an optimising build, in order. A name may come more than once.
 #[rustfmt::skip]
 const PIPELINE: &[&str] = &[
+    "pad-globals",
+    "explain-calls",
+    "combine",
+    "unroll-early",
+    "inline-transfers",
     "clean-up",
+    "licm",
+    "unroll",
     "licm",
     "hardware-loops",
     "lsr",
@@ -75,6 +142,11 @@ const PIPELINE: &[&str] = &[
 /// `(a, b, why)`: the first run of `a` comes before the last run of `b`.
 #[rustfmt::skip]
 pub const ORDER: &[(&str, &str, &str)] = &[
+    ("pad-globals", "inline-transfers", "whole words take fewer pieces"),
+    ("unroll-early", "inline-transfers", "a local array is promoted best while its `memset` is whole"),
+    ("inline-transfers", "hardware-loops", "a `memcpy` that stays is a call"),
+    ("unroll", "hardware-loops", "it changes trip counts"),
+    ("hardware-loops", "lsr", "a loop that the hardware counts needs no exit test"),
 ];
 
 impl Pass {
@@ -103,6 +175,13 @@ impl Pass {
 pub fn pipeline(options: &Options) -> Vec<&'static Pass> {
     let names = if options.level == OptLevel::O0 { &[] } else { PIPELINE };
     names.iter().map(|name| Pass::named(name).expect("the pipeline names passes")).collect()
+}
+
+/// The passes that follow the pipeline when another compiler is to finish the IR.
+pub fn handover(options: &Options) -> Vec<&'static Pass> {
+    let names =
+        if options.level == OptLevel::O0 { &[][..] } else { &["sink-operands", "hoist-constants"] };
+    names.iter().filter_map(|name| Pass::named(name)).collect()
 }
 
 #[cfg(test)]

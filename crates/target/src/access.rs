@@ -69,6 +69,11 @@ impl Access {
             Op::Intrinsic(Intrinsic::Mve(Mve::Vld4q)) => (result.member(0)?.0, Interleaved(4), 0),
             Op::Intrinsic(Intrinsic::Mve(Mve::Vst2q)) => (func.ty(args[1]), Interleaved(2), 0),
             Op::Intrinsic(Intrinsic::Mve(Mve::Vst4q)) => (func.ty(args[1]), Interleaved(4), 0),
+            Op::Intrinsic(Intrinsic::Neon(op)) => {
+                let moved = if result == Type::Void { func.ty(args[1]) } else { result };
+                let vector = if moved.is_vector() { moved } else { moved.member(0)?.0 };
+                (vector, op.vectors().map_or(BaseOnly, Interleaved), 0)
+            }
             _ => return None,
         };
         let align = if data.details.align == 0 { ty.element().align() } else { data.details.align };

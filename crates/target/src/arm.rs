@@ -3,10 +3,12 @@
 mod addressing;
 mod calls;
 pub mod immediates;
+mod operands;
+mod unrolling;
 
 use crate::{
-    Access, Address, AddressingMode, Features, HardwareLoops, Indexing, LoopShape, Registers,
-    Subtarget, TargetModel,
+    Access, Address, AddressingMode, Core, Features, HardwareLoops, Indexing, LoopShape,
+    LoopTraits, Registers, Subtarget, TargetModel, Transfer, Tuning, Unrolling,
 };
 use heliac_ir::{Function, Type, Value};
 
@@ -30,6 +32,10 @@ impl ArmModel {
 
     pub(crate) fn has(&self, features: Features) -> bool {
         self.subtarget.has(features)
+    }
+
+    pub(crate) fn tuning(&self) -> Tuning {
+        self.subtarget.core.tuning()
     }
 
     pub(crate) fn isa(&self) -> Isa {
@@ -119,5 +125,36 @@ impl TargetModel for ArmModel {
 
     fn is_legal_gather(&self, ty: Type, align: u32) -> bool {
         self.moves_lanes(ty, align)
+    }
+
+    fn unrolling(&self, traits: &LoopTraits) -> Unrolling {
+        self.prefer_unrolling(traits)
+    }
+
+    fn has_wide_branches(&self) -> bool {
+        self.isa() != Isa::Thumb1
+    }
+
+    fn inline_transfer(&self, transfer: Transfer) -> Option<Vec<(u64, Type)>> {
+        self.split_transfer(transfer)
+    }
+
+    fn padded_size(&self, bytes: u64) -> Option<u64> {
+        const LONGEST_INLINE_COPY: u64 = 64;
+        Some(bytes.next_multiple_of(4)).filter(|&size| size != bytes && size <= LONGEST_INLINE_COPY)
+    }
+
+    fn absorbs_operand(&self, func: &Function, user: Value, operand: usize) -> bool {
+        self.absorbs(func, user, operand)
+    }
+
+    fn can_inline(&self, callee: &dyn TargetModel) -> bool {
+        let modes = Features::THUMB | Features::M_PROFILE | Features::RESERVE_R9;
+        callee.subtarget().is_some_and(|callee| {
+            callee.core != Core::Hexagon
+                && self.has(callee.features)
+                && callee.features & modes == self.subtarget.features & modes
+                && callee.hard_float == self.subtarget.hard_float
+        })
     }
 }

@@ -4,17 +4,30 @@
 
 mod access;
 mod arm;
+mod cost;
+mod hexagon;
 mod model;
 mod select;
 mod subtarget;
+mod transfer;
+mod tuning;
+mod unrolling;
 
 pub use access::{Access, AccessKind, Address, AddressingMode, Indexing};
 pub use arm::{ArmModel, immediates};
+pub use cost::CostKind;
+pub use hexagon::HexagonModel;
 pub use model::*;
 pub use select::{TargetError, unknown_name};
 pub use subtarget::{Core, Features, Subtarget};
+pub use transfer::{Transfer, TransferKind};
+pub use tuning::Tuning;
+pub use unrolling::{LoopTraits, Unrolling};
 
 /// The built-in model of a subtarget.
 pub fn model_for(subtarget: Subtarget) -> Box<dyn TargetModel> {
-    Box::new(ArmModel::new(subtarget))
+    match subtarget.core {
+        Core::Hexagon => Box::new(HexagonModel::new(subtarget)),
+        _ => Box::new(ArmModel::new(subtarget)),
+    }
 }

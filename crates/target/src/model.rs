@@ -1,7 +1,9 @@
 //! The questions that passes ask about a core.
 
-use crate::{Access, Address, AddressingMode, Indexing, Subtarget};
-use heliac_ir::{Function, Op, Type, Value};
+use crate::{
+    Access, Address, AddressingMode, CostKind, Indexing, LoopTraits, Subtarget, Transfer, Unrolling,
+};
+use heliac_ir::{Function, Intrinsic, Op, Type, Value};
 
 /// The registers that can hold a loop's values.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -23,6 +25,13 @@ pub struct HardwareLoops {
     pub tail_predication: bool,
     /// heliac's back end forms them, rather than the compiler that finishes the IR.
     pub formed_by_heliac: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct Cache {
+    pub line_bytes: u32,
+    /// How many instructions ahead of its use a line should be asked for.
+    pub prefetch_distance: u32,
 }
 
 /// What a preference may depend on.
@@ -99,5 +108,68 @@ pub trait TargetModel: Sync {
     /// Whether one gather or scatter moves `ty`, the type in memory.
     fn is_legal_gather(&self, _ty: Type, _align: u32) -> bool {
         false
+    }
+
+    /// What the instruction costs in its context: 0 if a neighbour absorbs it.
+    fn cost(&self, func: &Function, inst: Value, kind: CostKind) -> u32 {
+        crate::cost::plain_cost(self, func, inst, kind)
+    }
+
+    /// The instructions that the integer constant in an operand of `user` adds to it.
+    fn immediate_cost(&self, func: &Function, user: Value, operand: usize, _kind: CostKind) -> u32 {
+        let value = func.as_int(func.args(user)[operand]).unwrap_or(0);
+        if i64::try_from(value).is_ok_and(|value| self.is_legal_add_immediate(value)) {
+            0
+        } else {
+            2
+        }
+    }
+
+    fn unrolling(&self, traits: &LoopTraits) -> Unrolling {
+        Unrolling::only_full(traits)
+    }
+
+    /// Whether a branch reaches across any loop. If not, unrolled bodies are kept short.
+    fn has_wide_branches(&self) -> bool {
+        true
+    }
+
+    /// The accesses, as `(offset, type)`, that do the transfer better than a call.
+    fn inline_transfer(&self, transfer: Transfer) -> Option<Vec<(u64, Type)>> {
+        transfer.pieces(&transfer.aligned_integers(4), 4, false)
+    }
+
+    /// The size at which a constant array of `bytes` is copied faster, if there is one.
+    fn padded_size(&self, _bytes: u64) -> Option<u64> {
+        None
+    }
+
+    /// Whether `user` can do the work of the instruction that makes its operand, if both stand in
+    /// one block.
+    fn absorbs_operand(&self, _func: &Function, _user: Value, _operand: usize) -> bool {
+        false
+    }
+
+    /// Whether a function built for `callee` may be inlined into one built for this model.
+    fn can_inline(&self, callee: &dyn TargetModel) -> bool {
+        self.name() == callee.name()
+    }
+
+    /// The data cache, if software should prefetch into it.
+    fn cache(&self) -> Option<Cache> {
+        None
+    }
+}
+
+/// Whether no core does the intrinsic by itself.
+pub(crate) fn is_library_routine(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::*;
+    match intrinsic {
+        // Those that are short enough have become loads and stores by now.
+        Memcpy | Memmove | Memset | MemcpyInline | MemsetInline => true,
+        Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Sincos | Exp | Exp2
+        | Exp10 | Log | Log2 | Log10 | Pow | Powi | Ldexp | Frexp | Modf | Lround | Lrint
+        | Llround | Llrint | ThreadLocalAddress | Unknown(_) => true,
+        _ => false,
     }
 }

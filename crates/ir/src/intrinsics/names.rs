@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 static BY_NAME: LazyLock<FxHashMap<String, Intrinsic>> = LazyLock::new(|| {
     let generic = Intrinsic::GENERIC.iter().map(|&(intrinsic, _)| intrinsic);
     let scalar = ArmOp::ALL.iter().map(|&op| Intrinsic::Arm(op));
+    let scalar = scalar.chain(super::Neon::ALL.iter().map(|&op| Intrinsic::Neon(op)));
     let plain = Mve::ALL.iter().filter(|op| !op.names().0.is_empty());
     let predicated = Mve::ALL.iter().filter(|op| !op.names().1.is_empty());
     (generic.chain(scalar))
@@ -62,6 +63,7 @@ impl Intrinsic {
 impl fmt::Display for Intrinsic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Neon(op) => write!(f, "llvm.arm.neon.{}", op.keyword()),
             Self::Arm(op) => write!(f, "llvm.arm.{}", op.keyword()),
             Self::Mve(op) => write!(f, "llvm.arm.mve.{}", op.names().0),
             Self::MvePredicated(op) => write!(f, "llvm.arm.mve.{}.predicated", op.names().1),

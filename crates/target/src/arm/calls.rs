@@ -45,12 +45,6 @@ impl ArmModel {
     fn intrinsic_needs_library(&self, intrinsic: Intrinsic, ty: Type, lacks_float: bool) -> bool {
         use Intrinsic::*;
         match intrinsic {
-            // Those that are short enough have become loads and stores by now.
-            Memcpy | Memmove | Memset | MemcpyInline | MemsetInline => true,
-            Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Sincos | Exp
-            | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | Powi | Ldexp | Frexp | Modf | Llround
-            | Llrint | ThreadLocalAddress | Unknown(_) => true,
-            Lround | Lrint => true,
             MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum | Floor | Ceil
             | Trunc | Round | RoundEven | Rint | NearbyInt | ReduceFMin | ReduceFMax
             | ReduceFMinimum | ReduceFMaximum => lacks_float || !self.has(Features::FPV5),
@@ -61,7 +55,7 @@ impl ArmModel {
             Sqrt | FMulAdd | Canonicalize | FpToSiSat | FpToUiSat | ReduceFAdd | ReduceFMul => {
                 lacks_float
             }
-            _ => false,
+            _ => crate::model::is_library_routine(intrinsic),
         }
     }
 }

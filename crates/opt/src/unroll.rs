@@ -1,0 +1,107 @@
+//! Unrolling and peeling, as the user's pragmas ask or else as the target prefers.
+//!
+//! Each round decides for all loops, and then transforms those that hold no other that changed.
+//! A loop whose inner loops have gone is looked at again in the next round.
+
+mod copy;
+mod decide;
+mod jam;
+mod remainder;
+
+use crate::expand::Expander;
+use crate::{Context, canonical, cleanup, combine, promote};
+use copy::Body;
+use decide::{Decision, Plan};
+use heliac_analysis::{Evolution, Loop, LoopForest};
+use heliac_ir::{Function, Position, Table, UnrollHint};
+
+const MAX_ROUNDS: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// Before vectorising: only loops that are better gone by then, and only fully.
+    Early,
+    Late,
+}
+
+pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
+    for round in 1..=MAX_ROUNDS {
+        let forest = canonical::canonicalise_loops(func);
+        canonical::close_loops(func, &forest);
+        let evolution = Evolution::new(func, &forest);
+        let (mut plans, mut refusals) = (Vec::new(), Vec::new());
+        let mut waits: Table<Loop, bool> = Table::default();
+        for lp in forest.loops() {
+            let parent = forest.parent(lp).filter(|_| stage == Stage::Late && !waits[lp]);
+            let own =
+                if waits[lp] { Decision::Leave } else { decide::decide(&evolution, lp, cx, stage) };
+            let goes = matches!(own, Decision::Do(Plan::Full { .. }));
+            let jam =
+                parent.filter(|_| !goes).map(|outer| (outer, jam::decide(&evolution, outer, cx)));
+            for (lp, decision) in jam.into_iter().chain([(lp, own)]) {
+                match decision {
+                    Decision::Do(plan) => {
+                        forest.ancestors(lp).for_each(|outer| waits[outer] = true);
+                        plans.push((lp, plan));
+                        break;
+                    }
+                    Decision::Refuse(why) => refusals.push((forest.origin(func, lp), why)),
+                    Decision::Leave => {}
+                }
+            }
+        }
+        if plans.is_empty() || round == MAX_ROUNDS {
+            refusals.dedup();
+            refusals.into_iter().for_each(|(origin, why)| cx.missed(func, origin, why));
+        }
+        if plans.is_empty() {
+            break;
+        }
+        transform(func, &forest, plans, cx);
+        cleanup::clean_up(func, cx.module);
+        combine::fold_known_values(func, cx.module);
+        promote::promote_locals(func);
+        cleanup::clean_up(func, cx.module);
+    }
+    canonical::remove_trivial_phis(func);
+}
+
+fn transform(func: &mut Function, forest: &LoopForest, plans: Vec<(Loop, Plan)>, cx: &mut Context) {
+    // Everything that needs the forest comes before the first new block.
+    let mut expander = Expander::new(forest);
+    let mut prepared = Vec::new();
+    for (lp, plan) in plans {
+        cx.passed(func, forest.origin(func, lp), &plan);
+        let body = Body::new(func, forest, lp);
+        let mut count = None;
+        if let Plan::Counted { iterations, streams, .. } = &plan {
+            remainder::give_pointers(func, streams, &mut expander);
+            count = Some(expander.expand(func, iterations, Position::End(body.preheader)));
+        }
+        prepared.push((body, plan, count));
+    }
+    for (mut body, plan, count) in prepared {
+        let hints =
+            func.details_mut(func.terminator(body.latch)).loop_hints.get_or_insert_default();
+        match plan {
+            Plan::Counted { jam: Some(_), .. } => hints.unroll_and_jam = UnrollHint::Disable,
+            _ => hints.unroll = UnrollHint::Disable,
+        }
+        match plan {
+            Plan::Full { copies, exits, .. } => body.unroll_fully(func, copies, &exits),
+            Plan::Peel(copies) => body.peel(func, copies),
+            Plan::Tested(factor) => body.unroll_with_tests(func, factor),
+            Plan::Counted { factor, straighten_remainder, jam, .. } => {
+                let count = count.expect("the count was expanded");
+                remainder::unroll(
+                    func,
+                    &mut body,
+                    count,
+                    factor,
+                    straighten_remainder,
+                    jam.as_ref(),
+                );
+            }
+        }
+    }
+}
