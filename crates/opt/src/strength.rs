@@ -58,7 +58,8 @@ impl<'a> Scope<'a> {
         let shape = LoopShape { blocks: forest.blocks(lp).len(), for_size };
         let most = evolution.max_backedges(lp).map_or(u64::MAX, |most| most.saturating_add(1));
         let trips = evolution.trip_count(lp).and_then(|count| count.constant());
-        let trips = if for_size { 2 } else { trips.unwrap_or(USUAL_TRIPS.min(most)).clamp(2, 64) };
+        let usual = if forest.is_innermost(lp) { USUAL_TRIPS } else { USUAL_TRIPS / 2 };
+        let trips = if for_size { 2 } else { trips.unwrap_or(usual.min(most)).clamp(2, 64) };
         Some(Self {
             evolution,
             func,

@@ -124,17 +124,20 @@ impl Maker<'_> {
         if adds && !is_immediate {
             formula.invariants.push(sum.addend.clone());
         }
-        match size {
-            1 => Cost::from(adds || sum.scale < 0),
-            _ if size.is_power_of_two() => {
-                let in_one = target.adds_shifted_operand() && adds && !is_immediate;
-                1 + Cost::from((adds || sum.scale < 0) && !in_one)
+        // A pointer cannot be subtracted from, only added to.
+        let negation = Cost::from(sum.scale < 0 && sum.addend.base().is_some());
+        negation
+            + match size {
+                1 => Cost::from(adds || sum.scale < 0),
+                _ if size.is_power_of_two() => {
+                    let in_one = target.adds_shifted_operand() && adds && !is_immediate;
+                    1 + Cost::from((adds || sum.scale < 0) && !in_one)
+                }
+                _ => {
+                    formula.invariants.push(Expr::int(32, sum.scale));
+                    2 + Cost::from(adds && is_immediate)
+                }
             }
-            _ => {
-                formula.invariants.push(Expr::int(32, sum.scale));
-                2 + Cost::from(adds && is_immediate)
-            }
-        }
     }
 
     fn offset_cost(&self, access: Access, offset: i64) -> Option<Cost> {

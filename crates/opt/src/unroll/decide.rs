@@ -141,7 +141,7 @@ impl<'a> Facts<'a> {
             cost: insts().map(|inst| cx.target.cost(func, inst, CostKind::SizeAndLatency)).sum(),
             has_call: insts().any(|inst| cx.target.becomes_call(func, inst)),
             is_vectorised: forest.hints(func, lp).is_some_and(|hints| hints.vectorized)
-                || insts().any(|inst| func.ty(inst).is_vector()),
+                || insts().any(|inst| func.args(inst).iter().any(|&arg| func.ty(arg).is_vector())),
             has_lane_mask: insts().any(|inst| is_lane_mask(func, inst)),
             live_outs: leaving.max().unwrap_or(0),
             count_varies: forest.parent(lp).is_some_and(varies),
