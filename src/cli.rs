@@ -102,8 +102,14 @@ impl IrJob {
     }
 }
 
+/// The passes that take IR and give IR, with their descriptions.
+fn ir_passes() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
+    let last = (pipeline::LEGALIZE, "Keep to what the back end can select; always runs last");
+    PASSES.iter().map(|pass| (pass.name, pass.description)).chain([last])
+}
+
 fn ir_pass(name: &str) -> Result<&'static str, String> {
-    let names = PASSES.iter().map(|pass| pass.name);
+    let names = ir_passes().map(|(name, _)| name);
     names.clone().find(|known| *known == name).ok_or_else(|| unknown_name("pass", name, names))
 }
 
@@ -139,9 +145,8 @@ fn dispatch(words: Vec<OsString>) -> Result<u8, Error> {
             job.run(input, passes, Goal::Ir)?;
         }
         Command::Opt { .. } => {
-            let width = PASSES.iter().map(|pass| pass.name.len()).max().unwrap_or(0);
-            let rows =
-                PASSES.iter().map(|pass| format!("{:width$}  {}\n", pass.name, pass.description));
+            let width = ir_passes().map(|(name, _)| name.len()).max().unwrap_or(0);
+            let rows = ir_passes().map(|(name, what)| format!("{name:width$}  {what}\n"));
             files::print(&rows.collect::<String>())?;
         }
     }

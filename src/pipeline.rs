@@ -17,6 +17,9 @@ use heliac_target::{Core, Subtarget};
 use std::time::Duration;
 use supervisor::Supervisor;
 
+/// The back end's first pass, which `heliac opt` can run after the others.
+pub(crate) const LEGALIZE: &str = "legalize";
+
 /// Everything that the command line can say about how to compile.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
@@ -176,6 +179,13 @@ impl Job<'_> {
             supervisor.before(pass.name);
             pass.run(&mut function, &mut cx);
             supervisor.after(pass.name, Stage::Ir(&function));
+        }
+        if settings.passes.as_ref().is_some_and(|names| names.contains(&LEGALIZE)) {
+            let for_size = cx.optimises_for_size(&function);
+            supervisor.before(LEGALIZE);
+            heliac_codegen::legalize::run(&mut function, info, &subtarget, for_size)
+                .map_err(|error| unit.back_end_error(error, info, Some(function.name)))?;
+            supervisor.after(LEGALIZE, Stage::Ir(&function));
         }
         let mut finished = Finished { function, subtarget, code: None, remarks: cx.remarks };
         if self.goal == Goal::Assembly {

@@ -3,6 +3,7 @@
 //! This crate is internal to heliac and has no stable interface.
 
 mod error;
+pub mod legalize;
 pub mod object;
 mod pipeline;
 

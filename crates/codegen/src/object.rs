@@ -47,7 +47,10 @@ pub fn write_object(
     let mut writer = Writer { module, options, text, sections, retained: retained(module) };
     writer.line(".syntax unified");
     writer.line(".thumb");
-    writer.instruction_set(subtarget);
+    // Only functions name their core, so without any the assembler's own flags know better.
+    if !definitions.is_empty() || module.assembly.is_empty() {
+        writer.instruction_set(subtarget);
+    }
     writer.build_attributes(subtarget);
     if let Some(name) = module.source_filename {
         let name = name.as_str().rsplit(['/', '\\']).next().unwrap_or_default();

@@ -1,0 +1,162 @@
+//! Refusing what heliac does not compile, by name, and dropping what needs no code.
+
+use super::{Emit, Target};
+use crate::Error;
+use heliac_ir::{
+    ArmOp, ConstKind, Function, GlobalKind, Intrinsic, ModuleInfo, Op, Ordering, Type, Value,
+};
+use heliac_target::Features;
+
+/// The most scalars that an aggregate may hold if it is a value, rather than in memory.
+const MAX_MEMBERS: u64 = 4096;
+
+/// Function attributes that ask for code which heliac does not generate.
+const REFUSED_ATTRIBUTES: &[(&str, &str)] = &[
+    ("cmse_nonsecure_entry", "a secure entry function (CMSE)"),
+    ("cmse_nonsecure_call", "a call of non-secure code (CMSE)"),
+    ("sign-return-address", "signing of return addresses"),
+    ("branch-target-enforcement", "branch target enforcement"),
+    ("patchable-function-entry", "a patchable function entry"),
+    ("instrument-function-entry-inlined", "profiling by `mcount`"),
+    ("zero-call-used-regs", "clearing of registers on return"),
+    ("split-stack", "a split stack"),
+    ("trap-func-name", "a trap function"),
+];
+
+fn refused_attribute(attrs: &heliac_ir::FnAttrs) -> Option<String> {
+    let is_set = |key| {
+        attrs.string(key).is_some_and(|value| !["none", "false", "0", "skip"].contains(&value))
+    };
+    REFUSED_ATTRIBUTES.iter().find(|(key, _)| is_set(key)).map(|(_, what)| (*what).to_owned())
+}
+
+fn scalar_count(ty: Type) -> u64 {
+    match ty {
+        Type::Array(length, element) => length.saturating_mul(scalar_count(*element).max(1)),
+        Type::Struct(_) if ty.size() > 16 * MAX_MEMBERS => u64::MAX,
+        Type::Struct(body) => {
+            body.fields.iter().map(|&field| scalar_count(field)).fold(0, u64::saturating_add)
+        }
+        _ => 1,
+    }
+}
+
+pub(super) fn check(func: &Function, module: &ModuleInfo, target: Target) -> Result<(), Error> {
+    let is_pic = module.flag("PIC Level").is_some_and(|level| level != 0);
+    let signature = &func.signature;
+    let is_huge = |param: &heliac_ir::Param| scalar_count(param.ty) > MAX_MEMBERS;
+    let whole = refused_attribute(&signature.attrs)
+        .or(is_pic.then(|| "position-independent code".into()))
+        .or(signature.params.iter().chain([&signature.result]).any(is_huge).then(too_large));
+    if let Some(what) = whole {
+        return Err(Error::unsupported(what, func.origin));
+    }
+    for inst in func.all_insts() {
+        let origin = func.inst(inst).details.origin;
+        if let Some(what) = refusal(func, module, inst) {
+            return Err(Error::unsupported(what, origin));
+        } else if let Op::Intrinsic(name @ (Intrinsic::Mve(_) | Intrinsic::MvePredicated(_))) =
+            func.inst(inst).op
+            && !target.has(Features::MVE)
+        {
+            return Err(Error::invalid(
+                format!("`{name}` needs Helium, which this core lacks"),
+                origin,
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn too_large() -> String {
+    format!("an aggregate value of more than {MAX_MEMBERS} members")
+}
+
+fn refusal(func: &Function, module: &ModuleInfo, value: Value) -> Option<String> {
+    let inst = func.inst(value);
+    let is_thread_local = |&arg: &Value| match func.as_const(arg).map(|constant| &constant.kind) {
+        Some(ConstKind::Global(name, _)) => module.globals.get(name).is_some_and(|global| {
+            matches!(global.kind, GlobalKind::Variable { thread_local: true, .. })
+        }),
+        _ => false,
+    };
+    let widest = || inst.args.iter().chain([&value]).map(|&arg| func.ty(arg).bits()).max();
+    let is_atomic = match inst.op {
+        Op::Load(ordering) | Op::Store(ordering) => ordering != Ordering::NotAtomic,
+        op => matches!(op, Op::AtomicRmw(..) | Op::CmpXchg { .. }),
+    };
+    Some(match inst.op {
+        _ if inst.args.iter().any(is_thread_local) => "thread-local storage".into(),
+        _ if is_atomic && widest() > Some(32) => "an atomic operation on more than 32 bits".into(),
+        _ if inst
+            .args
+            .iter()
+            .chain([&value])
+            .any(|&arg| scalar_count(func.ty(arg)) > MAX_MEMBERS) =>
+        {
+            too_large()
+        }
+        Op::Alloca(ty)
+            if ty
+                .size()
+                .saturating_mul(func.as_uint(inst.args[0]).map_or(1, |count| count as u64))
+                >> 30
+                != 0 =>
+        {
+            "a local variable of 1 GiB or more".into()
+        }
+        Op::Intrinsic(Intrinsic::Unknown(name)) => format!("the intrinsic `{name}`"),
+        Op::Call(signature) => match func.direct_callee(value).map(|name| name.as_str()) {
+            Some("__cxa_throw" | "__cxa_rethrow") => "throwing an exception".into(),
+            _ => return refused_attribute(&signature.attrs),
+        },
+        _ => return None,
+    })
+}
+
+/// Removes the intrinsics that only inform optimisers, and spells out the simplest others.
+pub(super) fn drop_hint(e: &mut Emit, value: Value) -> Option<Value> {
+    use Intrinsic::*;
+    let Op::Intrinsic(intrinsic) = e.func.inst(value).op else { return None };
+    let (args, ty) = (e.func.args(value).to_vec(), e.ty(value));
+    let has_fpscr = e.target.has(Features::FP_REGS);
+    Some(match intrinsic {
+        LifetimeStart | LifetimeEnd | InvariantEnd | Assume | NoAliasScopeDecl | SideEffect
+        | DoNothing | Prefetch | VaEnd => e.nothing(),
+        InvariantStart | IsConstant => e.zero(ty),
+        Expect | ExpectWithProbability | ThreadLocalAddress => args[0],
+        ObjectSize => {
+            let unknown = if e.func.is_zero(args[1]) { -1 } else { 0 };
+            e.int(ty, unknown)
+        }
+        UbsanTrap => e.intrinsic(Trap, &[], Type::Void),
+        PtrMask => {
+            let address = e.bits_of(args[0]);
+            let masked = e.and(address, args[1]);
+            e.reinterpret(masked, ty)
+        }
+        VaCopy => {
+            let next = e.load(Type::Ptr, args[1], 4);
+            e.store(next, args[0], 4)
+        }
+        // C numbers the rounding modes from "toward zero", and FPSCR from "to nearest".
+        GetRounding if has_fpscr => {
+            let status = e.intrinsic(Arm(ArmOp::GetFpscr), &[], Type::I32);
+            let mode = e.lshr(status, 22);
+            let mode = e.add(mode, 1);
+            e.and(mode, 3)
+        }
+        GetRounding => e.i32(1),
+        SetRounding if has_fpscr => {
+            let status = e.intrinsic(Arm(ArmOp::GetFpscr), &[], Type::I32);
+            let rest = e.and(status, !(3 << 22));
+            let mode = e.sub(args[0], 1);
+            let mode = e.and(mode, 3);
+            let field = e.shl(mode, 22);
+            let status = e.or(rest, field);
+            e.intrinsic(Arm(ArmOp::SetFpscr), &[status], Type::Void)
+        }
+        SetRounding => e.nothing(),
+        _ => return None,
+    })
+}

@@ -1,0 +1,210 @@
+//! Operations that move lanes: inserting, extracting, shuffling and reinterpreting.
+
+use super::accesses::wants_sign;
+use super::layout::{Parts, Splitter, assemble, container, is_promoted, natural_lanes};
+use super::layout::{predicate_bits, predicate_from, to_lane};
+use super::{Emit, Lowered, is_register};
+use heliac_ir::{Constant, Inst, Type, Value};
+
+/// A constant index that is within the vector.
+fn lane_index(e: &Emit, index: Value, ty: Type) -> Option<u32> {
+    e.func.as_uint(index).filter(|&index| index < ty.lanes().into()).map(|index| index as u32)
+}
+
+impl Splitter {
+    /// Whether a vector of data is in one register, in its own type.
+    fn is_whole(&self, e: &Emit, value: Value) -> bool {
+        let ty = e.ty(value);
+        is_register(ty, e.target)
+            && !ty.is_mask()
+            && self.lanes_of(e, value).is_none_or(|lanes| lanes == ty.lanes())
+    }
+
+    pub(super) fn extract(&mut self, e: &mut Emit, inst: &Inst) -> Lowered {
+        let (vector, ty) = (inst.args[0], e.ty(inst.args[0]));
+        match lane_index(e, inst.args[1], ty) {
+            Some(_) if self.is_whole(e, vector) && e.func.as_const(vector).is_none() => {
+                Lowered::Kept
+            }
+            Some(index) => Lowered::Scalar(self.element(e, vector, index)),
+            None => Lowered::Scalar(e.poison(ty.element())),
+        }
+    }
+
+    pub(super) fn insert(&mut self, e: &mut Emit, inst: &Inst, ty: Type) -> Lowered {
+        let index = lane_index(e, inst.args[2], ty);
+        if self.is_whole(e, inst.args[0]) && index.is_some() {
+            return Lowered::Kept;
+        }
+        let own = self.lanes_of(e, inst.args[0]).unwrap_or(natural_lanes(ty, e.target));
+        let lanes = if ty.is_mask() { 1 } else { own };
+        let mut values = self.parts(e, inst.args[0], lanes);
+        if let Some(index) = index {
+            let part = &mut values[(index / lanes) as usize];
+            let lane = to_lane(e, inst.args[1], container(ty, lanes));
+            *part = if lanes == 1 { lane } else { e.insert_lane(*part, lane, index % lanes) };
+        }
+        Lowered::Vector(Parts::new(lanes, values))
+    }
+
+    pub(super) fn shuffle(&mut self, e: &mut Emit, value: Value, picks: &[i32]) -> Lowered {
+        let (inst, ty) = e.read(value);
+        let (source, lanes) = (e.ty(inst.args[0]), natural_lanes(ty, e.target));
+        if source == ty && is_register(ty, e.target) && !ty.is_mask() {
+            return Lowered::Kept;
+        }
+        let part = container(ty, lanes);
+        if let Some(scalar) = e.func.as_splat(value).filter(|_| lanes > 1) {
+            let splat = if ty.is_mask() {
+                let bits = e.widen(scalar, 32, true);
+                predicate_from(e, bits, lanes)
+            } else {
+                let lane = to_lane(e, scalar, part);
+                e.splat(lane, lanes)
+            };
+            return Lowered::Vector(Parts::new(
+                lanes,
+                vec![splat; picks.len().div_ceil(lanes as usize)],
+            ));
+        } else if let Some(parts) = self.every_nth(e, value, picks) {
+            return Lowered::Vector(parts);
+        }
+        // Each lane of the result, as an operand and a lane of it.
+        let origin = |&pick: &i32| {
+            let pick = u32::try_from(pick).ok()?;
+            Some((inst.args[(pick / source.lanes()) as usize], pick % source.lanes()))
+        };
+        let origins: Vec<Option<(Value, u32)>> = picks.iter().map(origin).collect();
+        let by_elements = lanes == 1 || ty.is_mask() || natural_lanes(source, e.target) == 1;
+        let one_part = |run: &[Option<(Value, u32)>]| {
+            if by_elements {
+                let element = |origin: &Option<(Value, u32)>| match *origin {
+                    Some((from, lane)) => self.element(e, from, lane),
+                    None => e.poison(ty.element()),
+                };
+                let elements: Vec<Value> = run.iter().map(element).collect();
+                return assemble(e, &elements, part);
+            }
+            let locate = |origin: &Option<(Value, u32)>| {
+                let (from, lane) = origin.filter(|&(from, _)| !e.func.is_undefined(from))?;
+                Some((self.parts(e, from, lanes)[(lane / lanes) as usize], lane % lanes))
+            };
+            let places: Vec<Option<(Value, u32)>> = run.iter().map(locate).collect();
+            gather_lanes(e, &places, part)
+        };
+        Lowered::Vector(Parts::new(lanes, origins.chunks(lanes as usize).map(one_part).collect()))
+    }
+
+    /// Every second or fourth lane of a register is already in place, if lanes are taken as wider.
+    fn every_nth(&mut self, e: &mut Emit, value: Value, picks: &[i32]) -> Option<Parts> {
+        let (source, ty) = (e.func.args(value)[0], e.ty(value));
+        let (count, bits) = (e.ty(source).lanes(), ty.element_bits());
+        let (stride, first) = (count / ty.lanes(), u32::try_from(picks[0]).ok()?);
+        let is_regular =
+            (0..).zip(picks).all(|(lane, &pick)| pick == (first + lane * stride) as i32);
+        let fits = ty.lanes() >= 4 && stride > first && stride * ty.lanes() == count;
+        if !(fits && is_regular && is_register(e.ty(source), e.target) && !ty.is_mask()) {
+            return None;
+        }
+        let whole = self.parts(e, source, count)[0];
+        let wide = e.reinterpret(whole, container(ty, ty.lanes()));
+        let signed = wants_sign(e, value);
+        let part = if signed { e.ashr(wide, first * bits) } else { e.lshr(wide, first * bits) };
+        let extension = (first + 1 == stride).then_some(signed);
+        Some(Parts { lanes: ty.lanes(), values: vec![part], extension })
+    }
+
+    pub(super) fn bitcast(&mut self, e: &mut Emit, source: Value, to: Type) -> Lowered {
+        let from = e.ty(source);
+        let lanes = |ty: Type| natural_lanes(ty, e.target);
+        let (from_lanes, to_lanes) = (lanes(from), lanes(to));
+        let is_dense =
+            |ty: Type, lanes: u32| ty.is_vector() && lanes * ty.element_bits() == 128 && lanes > 1;
+        let is_same_shape = from.is_vector() && to.is_vector() && from.lanes() == to.lanes();
+        if is_dense(from, from_lanes) && is_dense(to, to_lanes) || is_same_shape && from_lanes > 1 {
+            if is_register(from, e.target) && is_register(to, e.target) {
+                return Lowered::Kept;
+            }
+            debug_assert_eq!(is_promoted(from, from_lanes), is_promoted(to, to_lanes));
+            let parts = self.parts(e, source, from_lanes).into_iter();
+            let values = parts.map(|part| e.reinterpret(part, container(to, to_lanes))).collect();
+            return Lowered::Vector(Parts::new(to_lanes, values));
+        }
+        let pieces = self.pieces(e, source);
+        let (piece_bits, bits) = (e.ty(pieces[0]).bits(), to.element_bits());
+        let element = |index: u32| {
+            let (start, zero) = (index * bits, e.zero(Type::Int(bits)));
+            let joined =
+                (start / piece_bits..=(start + bits - 1) / piece_bits).fold(zero, |joined, at| {
+                    let piece = e.lshr(pieces[at as usize], start.saturating_sub(at * piece_bits));
+                    let piece = e.fit(piece, bits);
+                    let piece = e.shl(piece, (at * piece_bits).saturating_sub(start));
+                    e.or(joined, piece)
+                });
+            e.reinterpret(joined, to.element())
+        };
+        let values: Vec<Value> = (0..to.lanes()).map(element).collect();
+        if to.is_vector() {
+            Lowered::Vector(Parts::new(1, values))
+        } else {
+            Lowered::Scalar(values[0])
+        }
+    }
+
+    /// The bits of a value as integers of one width, lowest first.
+    fn pieces(&mut self, e: &mut Emit, value: Value) -> Vec<Value> {
+        let ty = e.ty(value);
+        let is_bits = ty.is_mask() && self.lanes_of(e, value) == Some(16);
+        if !ty.is_vector() {
+            vec![e.bits_of(value)]
+        } else if is_bits {
+            let parts = self.parts(e, value, 16);
+            let bits = |part| {
+                let word = predicate_bits(e, part);
+                e.fit(word, 16)
+            };
+            parts.into_iter().map(bits).collect()
+        } else if self.is_whole(e, value) && e.func.as_const(value).is_none() {
+            let whole = self.parts(e, value, ty.lanes())[0];
+            let words = e.reinterpret(whole, Type::vector(4, Type::I32));
+            (0..4).map(|lane| e.extract_lane(words, lane)).collect()
+        } else {
+            let bits = |index| {
+                let element = self.element(e, value, index);
+                e.bits_of(element)
+            };
+            (0..ty.lanes()).map(bits).collect()
+        }
+    }
+}
+
+/// One part whose lanes come from the given registers and lanes, by a shuffle for each source
+/// after the first.
+fn gather_lanes(e: &mut Emit, places: &[Option<(Value, u32)>], part: Type) -> Value {
+    let sources: indexmap::IndexSet<Value> =
+        places.iter().flatten().map(|&(from, _)| from).collect();
+    let lanes = part.lanes() as i32;
+    let lane_from = |source: Value, lane: i32| {
+        places
+            .get(lane as usize)
+            .copied()
+            .flatten()
+            .filter(|&(from, _)| from == source)
+            .map(|(_, at)| at as i32)
+    };
+    let Some(&first) = sources.first() else { return e.func.constant(Constant::undef(part)) };
+    let (mut result, mut picks): (Value, Vec<i32>) =
+        (first, (0..lanes).map(|lane| lane_from(first, lane).unwrap_or(-1)).collect());
+    for &source in sources.iter().skip(1) {
+        for (lane, pick) in (0..).zip(&mut picks) {
+            *pick = lane_from(source, lane).map_or(*pick, |at| lanes + at);
+        }
+        result = e.shuffle(result, source, &picks);
+        picks = (0..).zip(picks).map(|(lane, pick)| if pick < 0 { -1 } else { lane }).collect();
+    }
+    if (0..).zip(&picks).all(|(lane, &pick)| pick == lane || pick < 0) {
+        return result;
+    }
+    let unused = e.poison(part);
+    e.shuffle(result, unused, &picks)
+}
