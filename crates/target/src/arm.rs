@@ -2,11 +2,12 @@
 
 mod addressing;
 mod calls;
+mod cost;
 pub mod immediates;
 mod operands;
 mod unrolling;
 
-use crate::{
+use crate::{CostKind, 
     Access, Address, AddressingMode, Core, Features, HardwareLoops, Indexing, LoopShape,
     LoopTraits, Registers, Subtarget, TargetModel, Transfer, Tuning, Unrolling,
 };
@@ -125,6 +126,14 @@ impl TargetModel for ArmModel {
 
     fn is_legal_gather(&self, ty: Type, align: u32) -> bool {
         self.moves_lanes(ty, align)
+    }
+
+    fn cost(&self, func: &Function, inst: Value, kind: CostKind) -> u32 {
+        cost::Pricer { model: self, func, kind }.inst(inst)
+    }
+
+    fn immediate_cost(&self, func: &Function, user: Value, operand: usize, kind: CostKind) -> u32 {
+        cost::Pricer { model: self, func, kind }.immediate(user, operand)
     }
 
     fn unrolling(&self, traits: &LoopTraits) -> Unrolling {
