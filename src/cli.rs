@@ -5,7 +5,7 @@ mod switches;
 pub(crate) use switches::Switches;
 
 use crate::pipeline::{self, Goal, Outcome, Settings, Unit};
-use crate::{Error, ErrorKind, cc, files};
+use crate::{CostKind, Error, ErrorKind, cc, cost, files};
 use clap::{Args, Parser, Subcommand};
 use heliac_opt::{OptLevel, PASSES};
 use heliac_target::{Core, unknown_name};
@@ -67,6 +67,20 @@ enum Command {
         #[command(flatten)]
         job: IrJob,
     },
+    /// Print the target model's cost of each instruction, and a total for each loop
+    Cost {
+        /// The IR; `-` is standard input
+        input: PathBuf,
+        /// The core, in place of the one that the IR names
+        #[arg(long, value_parser = Core::from_name)]
+        cpu: Option<Core>,
+        /// What to count: throughput, latency, code-size or size-latency
+        #[arg(long, default_value = "throughput", value_parser = cost_kind)]
+        kind: CostKind,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 /// What the commands that take IR have in common.
@@ -102,13 +116,19 @@ impl IrJob {
     }
 }
 
+fn cost_kind(name: &str) -> Result<CostKind, String> {
+    let kinds = heliac_target::CostKind::ALL.iter().map(|kind| kind.keyword());
+    let kind = heliac_target::CostKind::from_keyword(name).map(CostKind::from_inner);
+    kind.ok_or_else(|| unknown_name("kind", name, kinds))
+}
+
 /// The passes that take IR and give IR, with their descriptions.
 fn ir_passes() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
     let last = (pipeline::LEGALIZE, "Keep to what the back end can select; always runs last");
     PASSES.iter().map(|pass| (pass.name, pass.description)).chain([last])
 }
 
-fn ir_pass(name: &str) -> Result<&'static str, String> {
+pub(crate) fn ir_pass(name: &str) -> Result<&'static str, String> {
     let names = ir_passes().map(|(name, _)| name);
     names.clone().find(|known| *known == name).ok_or_else(|| unknown_name("pass", name, names))
 }
@@ -143,6 +163,13 @@ fn dispatch(words: Vec<OsString>) -> Result<u8, Error> {
         Command::Compile { input, job } => job.run(input, None, Goal::Assembly)?,
         Command::Opt { input: Some(input), passes, list_passes: false, job } => {
             job.run(input, passes, Goal::Ir)?;
+        }
+        Command::Cost { input, cpu, kind, json } => {
+            let (name, text) = (files::input_name(&input), files::read_ir(&input)?);
+            let settings = Settings { cpu, ..Settings::default() };
+            let functions = cost::measure(&Unit::new(&name, &text), &settings, kind)?;
+            let table = || functions.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
+            files::print(&if json { cost::to_json(&functions, kind) } else { table() })?;
         }
         Command::Opt { .. } => {
             let width = ir_passes().map(|(name, _)| name.len()).max().unwrap_or(0);

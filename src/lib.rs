@@ -10,11 +10,14 @@
 mod cc;
 #[doc(hidden)]
 pub mod cli;
+mod cost;
 mod error;
 mod files;
 mod interrupt;
+pub mod model;
 mod pipeline;
 
+pub use cost::{CostKind, FunctionCosts, InstructionCost, LoopCost};
 pub use error::{Error, ErrorKind};
 
 use heliac_opt::OptLevel;
@@ -57,6 +60,20 @@ impl Options {
         self.0.cpu = Some(heliac_target::Core::from_name(name).map_err(Error::input)?);
         Ok(self)
     }
+
+    /// Optimises and prices for a core of your own. [`compile`] refuses such a model.
+    #[must_use]
+    pub fn model(mut self, model: impl model::Model) -> Self {
+        self.0.outside = Some(model::Outside(std::sync::Arc::new(model)));
+        self
+    }
+
+    /// Runs these passes in place of the pipeline. `heliac opt --list-passes` names them.
+    pub fn passes<'a>(mut self, names: impl IntoIterator<Item = &'a str>) -> Result<Self, Error> {
+        let names: Result<Vec<_>, _> = names.into_iter().map(cli::ir_pass).collect();
+        self.0.passes = Some(names.map_err(Error::input)?);
+        Ok(self)
+    }
 }
 
 /// Compiles LLVM IR text to assembly in GNU syntax. It runs no other program.
@@ -67,4 +84,9 @@ pub fn compile(ir: &str, options: &Options) -> Result<String, Error> {
 /// Runs the loop passes over LLVM IR text, and gives IR that LLVM 22 accepts.
 pub fn optimise(ir: &str, options: &Options) -> Result<String, Error> {
     Ok(pipeline::run(&Unit::new("<input>", ir), &options.0, Goal::Ir)?.text)
+}
+
+/// The cost of each instruction of LLVM IR text, as it stands.
+pub fn costs(ir: &str, options: &Options, kind: CostKind) -> Result<Vec<FunctionCosts>, Error> {
+    cost::measure(&Unit::new("<input>", ir), &options.0, kind)
 }

@@ -13,7 +13,7 @@ use heliac_codegen::object::{self, Definition, ObjectOptions};
 use heliac_codegen::{CompiledFunction, Observer, Stage};
 use heliac_ir::{FnAttrs, Function, Linkage, Module, ModuleInfo, Op, UnrollHint};
 use heliac_opt::{Context, Pass, Remark};
-use heliac_target::{Core, Subtarget};
+use heliac_target::{Core, Subtarget, TargetError, TargetModel};
 use std::time::Duration;
 use supervisor::Supervisor;
 
@@ -26,6 +26,8 @@ pub(crate) struct Settings {
     pub optimiser: heliac_opt::Options,
     pub object: ObjectOptions,
     pub cpu: Option<Core>,
+    /// A model of the library's user, in place of any built-in one.
+    pub outside: Option<crate::model::Outside>,
     /// The names of the passes to run in place of the pipeline.
     pub passes: Option<Vec<&'static str>>,
     pub max_effort: bool,
@@ -37,6 +39,19 @@ pub(crate) struct Settings {
     pub threads: Option<usize>,
     /// The front end marked every loop as not to be unrolled, so that the mark says nothing.
     pub ignore_unroll_marks: bool,
+}
+
+impl Settings {
+    /// The outside model if there is one, and otherwise that of the subtarget.
+    pub fn model(
+        &self,
+        subtarget: impl FnOnce() -> Result<Subtarget, TargetError>,
+    ) -> Result<Box<dyn TargetModel>, TargetError> {
+        match &self.outside {
+            Some(outside) => Ok(Box::new(outside.clone())),
+            None => subtarget().map(heliac_target::model_for),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,12 +87,31 @@ pub(crate) fn run(unit: &Unit, settings: &Settings, goal: Goal) -> Result<Outcom
     })
 }
 
+/// Runs a job that is no compilation with the same stack, and the same report if it panics.
+pub(crate) fn guarded<T: Send>(
+    settings: &Settings,
+    name: &'static str,
+    job: impl Fn() -> Result<T, Error> + Sync,
+) -> Result<T, Error> {
+    threads::on_large_stack(|| {
+        Supervisor::new(settings, None).guard(|supervisor| {
+            supervisor.start(name);
+            job()
+        })
+    })
+}
+
 fn run_module(
     unit: &Unit,
     settings: &Settings,
     goal: Goal,
     supervisor: &mut Supervisor,
 ) -> Result<Outcome, Error> {
+    if let Some(outside) = settings.outside.as_ref().filter(|_| goal == Goal::Assembly) {
+        return Err(Error::input(format!(
+            "heliac writes no machine code for the model `{outside:?}`"
+        )));
+    }
     supervisor.start("read");
     let mut module = unit.read()?;
     supervisor.stop();
@@ -91,8 +125,9 @@ fn run_module(
     // This pass changes globals, so it runs before the functions go their own ways.
     if passes.iter().any(|pass| pass.name == "pad-globals") && settings.bisect_limit != Some(0) {
         heliac_opt::pad_globals(&mut module, &settings.optimiser, |func, info| {
-            let subtarget = Subtarget::for_function(&func.signature.attrs, info, settings.cpu);
-            subtarget.ok().map(heliac_target::model_for)
+            settings
+                .model(|| Subtarget::for_function(&func.signature.attrs, info, settings.cpu))
+                .ok()
         });
     }
     let Module { info, mut functions } = module;
@@ -148,7 +183,11 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn subtarget(&self, attrs: &FnAttrs) -> Result<Subtarget, heliac_target::TargetError> {
+    fn subtarget(&self, attrs: &FnAttrs) -> Result<Subtarget, TargetError> {
+        if self.settings.outside.is_some() {
+            // Only the back end would read it.
+            return Ok(Subtarget::of(Core::CortexM55));
+        }
         let subtarget = Subtarget::for_function(attrs, self.info, self.settings.cpu)?;
         if self.goal == Goal::Assembly { subtarget.with_back_end() } else { Ok(subtarget) }
     }
@@ -166,7 +205,7 @@ impl Job<'_> {
         if settings.ignore_unroll_marks {
             forget_unroll_marks(&mut function);
         }
-        let model = heliac_target::model_for(subtarget);
+        let model = settings.model(|| Ok(subtarget)).map_err(Error::input)?;
         let mut cx = Context::new(info, &*model, &settings.optimiser);
         for (run, pass) in (number * self.passes.len() + 1..).zip(&self.passes) {
             match settings.bisect_limit {

@@ -7,8 +7,8 @@ pub mod immediates;
 mod operands;
 mod unrolling;
 
-use crate::{CostKind, 
-    Access, Address, AddressingMode, Core, Features, HardwareLoops, Indexing, LoopShape,
+use crate::{
+    Access, Address, AddressingMode, Core, CostKind, Features, HardwareLoops, Indexing, LoopShape,
     LoopTraits, Registers, Subtarget, TargetModel, Transfer, Tuning, Unrolling,
 };
 use heliac_ir::{Function, Type, Value};

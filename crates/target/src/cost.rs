@@ -19,7 +19,12 @@ pub(crate) const FLOAT_LATENCY: u32 = 3;
 pub(crate) const LIBRARY_CALL: u32 = 10;
 
 /// A machine of 32-bit registers, which takes vectors lane by lane.
-pub(crate) fn plain(model: &(impl TargetModel + ?Sized), func: &Function, inst: Value, kind: CostKind) -> u32 {
+pub fn plain_cost(
+    model: &(impl TargetModel + ?Sized),
+    func: &Function,
+    inst: Value,
+    kind: CostKind,
+) -> u32 {
     if let Some(cost) = common(model, func, inst) {
         return cost;
     }
@@ -42,11 +47,17 @@ pub(crate) fn plain(model: &(impl TargetModel + ?Sized), func: &Function, inst: 
 
 fn is_only_user_of_load(func: &Function, inst: Value) -> bool {
     let source = func.args(inst)[0];
-    matches!(func.op(source), Some(Op::Load(_))) && func.has_one_use(source) && func.ty(inst).bits() <= 32
+    matches!(func.op(source), Some(Op::Load(_)))
+        && func.has_one_use(source)
+        && func.ty(inst).bits() <= 32
 }
 
 /// The costs that follow from a model's other answers, or that are the same on every core.
-pub(crate) fn common(model: &(impl TargetModel + ?Sized), func: &Function, inst: Value) -> Option<u32> {
+pub(crate) fn common(
+    model: &(impl TargetModel + ?Sized),
+    func: &Function,
+    inst: Value,
+) -> Option<u32> {
     use Intrinsic::*;
     let (ty, args) = (func.ty(inst), func.args(inst));
     Some(match func.inst(inst).op {
@@ -57,8 +68,18 @@ pub(crate) fn common(model: &(impl TargetModel + ?Sized), func: &Function, inst:
         // One move for each argument, and the call.
         Op::Call(_) => args.len() as u32,
         Op::Intrinsic(
-            Assume | NoAliasScopeDecl | SideEffect | DoNothing | LifetimeStart | LifetimeEnd
-            | InvariantStart | InvariantEnd | Expect | ExpectWithProbability | ObjectSize | IsConstant,
+            Assume
+            | NoAliasScopeDecl
+            | SideEffect
+            | DoNothing
+            | LifetimeStart
+            | LifetimeEnd
+            | InvariantStart
+            | InvariantEnd
+            | Expect
+            | ExpectWithProbability
+            | ObjectSize
+            | IsConstant,
         ) => 0,
         Op::Intrinsic(Memcpy | MemcpyInline | Memmove | Memset | MemsetInline) => {
             let inline = |transfer: Transfer| {
@@ -73,7 +94,9 @@ pub(crate) fn common(model: &(impl TargetModel + ?Sized), func: &Function, inst:
 
 /// Whether the access that uses the address, or else one of the indexed type, can compute it.
 fn is_folded_address(model: &(impl TargetModel + ?Sized), func: &Function, gep: Value) -> bool {
-    let (Some(offsets), Some(Op::Gep(indexed))) = (func.as_gep(gep), func.op(gep)) else { return false };
+    let (Some(offsets), Some(Op::Gep(indexed))) = (func.as_gep(gep), func.op(gep)) else {
+        return false;
+    };
     let scale = match offsets.scaled[..] {
         [] if offsets.constant == 0 => return true,
         [] => 0,

@@ -15,7 +15,7 @@ mod unrolling;
 
 pub use access::{Access, AccessKind, Address, AddressingMode, Indexing};
 pub use arm::{ArmModel, immediates};
-pub use cost::CostKind;
+pub use cost::{CostKind, plain_cost};
 pub use hexagon::HexagonModel;
 pub use model::*;
 pub use select::{TargetError, unknown_name};

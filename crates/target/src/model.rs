@@ -112,7 +112,7 @@ pub trait TargetModel: Sync {
 
     /// What the instruction costs in its context: 0 if a neighbour absorbs it.
     fn cost(&self, func: &Function, inst: Value, kind: CostKind) -> u32 {
-        crate::cost::plain(self, func, inst, kind)
+        crate::cost::plain_cost(self, func, inst, kind)
     }
 
     /// The instructions that the integer constant in an operand of `user` adds to it.

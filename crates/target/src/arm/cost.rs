@@ -90,9 +90,11 @@ impl Pricer<'_> {
         let (lanes, element) = (ty.lanes().next_power_of_two(), ty.element());
         let bits = element.element_bits().next_power_of_two();
         let is_neon = self.has(Features::NEON);
-        let in_vectors = self.has_vectors() && lanes > 1 && bits <= 64 && !(is_neon && element == Type::Half);
+        let in_vectors =
+            self.has_vectors() && lanes > 1 && bits <= 64 && !(is_neon && element == Type::Half);
         if !in_vectors {
-            let is_own = self.has(if element == Type::Half { Features::FP16 } else { Features::FP_REGS });
+            let is_own =
+                self.has(if element == Type::Half { Features::FP16 } else { Features::FP_REGS });
             return match element.is_float() && is_own {
                 true => Held { count: lanes, ty: element },
                 false => Held { count: lanes * bits.div_ceil(32), ty: Type::I32 },
@@ -107,7 +109,9 @@ impl Pricer<'_> {
         // Integers get wider lanes, and floating point more of them.
         match element.is_float() {
             true => Held { count, ty: Type::vector(size / bits, element) },
-            false => Held { count, ty: Type::vector(lanes / count, Type::Int(size * count / lanes)) },
+            false => {
+                Held { count, ty: Type::vector(lanes / count, Type::Int(size * count / lanes)) }
+            }
         }
     }
 }

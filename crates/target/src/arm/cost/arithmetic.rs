@@ -44,8 +44,11 @@ impl Pricer<'_> {
     /// A product of halfwords that only goes into a 64-bit sum, as `smlalbb` makes it.
     fn is_fused_product(&self, inst: Value) -> bool {
         let func = self.func;
-        let is_halfword = |&arg: &Value| func.as_cast(arg, CastOp::SExt).is_some_and(|x| func.ty(x) == Type::I16);
-        let widens = |&user: &Value| func.as_cast(user, CastOp::SExt).is_some() && func.ty(user) == Type::I64;
+        let is_halfword =
+            |&arg: &Value| func.as_cast(arg, CastOp::SExt).is_some_and(|x| func.ty(x) == Type::I16);
+        let widens = |&user: &Value| {
+            func.as_cast(user, CastOp::SExt).is_some() && func.ty(user) == Type::I64
+        };
         self.has(Features::DSP)
             && func.as_binary(inst, BinOp::Mul).is_some()
             && func.ty(inst) == Type::I32
@@ -74,7 +77,11 @@ impl Pricer<'_> {
             FDiv => !ty.is_vector() && self.computes_float(ty),
             FAdd | FSub | FMul => self.computes_float(ty),
             And | Or | Xor => true,
-            _ => !ty.is_vector() || ty.element_bits() <= 32 && !ty.is_mask() || self.has(Features::NEON),
+            _ => {
+                !ty.is_vector()
+                    || ty.element_bits() <= 32 && !ty.is_mask()
+                    || self.has(Features::NEON)
+            }
         }
     }
 
@@ -90,11 +97,12 @@ impl Pricer<'_> {
             // Conditions live in the flags, and combining them takes an `it` block.
             return if op == Or { 3 } else { 2 };
         }
-        let by_lanes = || {
-            ty.lanes() * self.binary(op, ty.element()) + (1 + varying) * self.all_lane_moves(ty)
-        };
+        let by_lanes =
+            || ty.lanes() * self.binary(op, ty.element()) + (1 + varying) * self.all_lane_moves(ty);
         if !self.has(Features::NEON) {
-            return match self.is_whole(op, held.ty) || ty.is_float() && held.ty == Type::I32 && op != FRem {
+            return match self.is_whole(op, held.ty)
+                || ty.is_float() && held.ty == Type::I32 && op != FRem
+            {
                 true => held.count * self.beats(ty),
                 false if ty.is_vector() => by_lanes(),
                 false => 1,
@@ -103,8 +111,12 @@ impl Pricer<'_> {
         let is_narrow = held.ty.bits() == 64 && held.ty.element_bits() <= 16;
         match op {
             UDiv | SDiv if held.ty.is_vector() && is_narrow => held.count * NEON_RECIPROCAL,
-            _ if held.ty.is_vector() && op.is_division() => held.count * held.ty.lanes() * NEON_DIVISION_CALL,
-            _ if !self.is_throughput() && (op.is_division() || matches!(op, FDiv | FRem)) => DIVISION,
+            _ if held.ty.is_vector() && op.is_division() => {
+                held.count * held.ty.lanes() * NEON_DIVISION_CALL
+            }
+            _ if !self.is_throughput() && (op.is_division() || matches!(op, FDiv | FRem)) => {
+                DIVISION
+            }
             _ if self.kind == CostKind::Latency && ty.is_float() => FLOAT_LATENCY,
             _ if !self.is_throughput() => 1,
             Shl | LShr | AShr if held.ty.is_vector() => 2 * held.count,
@@ -127,10 +139,14 @@ impl Pricer<'_> {
         let func = self.func;
         let (condition, a, b) = func.as_select(select)?;
         let &[x, y] = func.args(condition) else { return None };
-        let negates = |n: Value| func.as_binary(n, BinOp::Sub).is_some_and(|(z, v)| func.is_zero(z) && v == x);
+        let negates = |n: Value| {
+            func.as_binary(n, BinOp::Sub).is_some_and(|(z, v)| func.is_zero(z) && v == x)
+        };
         let picks = (a, b) == (x, y) || (a, b) == (y, x);
         match func.op(condition)? {
-            Op::ICmp(IntPred::Slt | IntPred::Sgt) if a == x && negates(b) || b == x && negates(a) => {
+            Op::ICmp(IntPred::Slt | IntPred::Sgt)
+                if a == x && negates(b) || b == x && negates(a) =>
+            {
                 Some(Intrinsic::Abs)
             }
             Op::ICmp(predicate) if picks && !predicate.is_equality() => Some(Intrinsic::SMin),
@@ -181,7 +197,11 @@ impl Pricer<'_> {
         }
         if self.has(Features::NEON) && ty.is_vector() {
             // A mask must be widened lane by lane to select 64-bit integers in several registers.
-            return if ty.element() == Type::I64 && held.count > 1 { 25 * ty.lanes() / 4 } else { held.count };
+            return if ty.element() == Type::I64 && held.count > 1 {
+                25 * ty.lanes() / 4
+            } else {
+                held.count
+            };
         }
         self.choice(ty, held.ty.lanes() != 2)
     }

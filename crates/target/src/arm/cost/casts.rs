@@ -1,8 +1,8 @@
 //! Extensions, truncations and conversions.
 
 use super::{Pricer, half};
-use crate::cost::LIBRARY_CALL;
 use crate::Features;
+use crate::cost::LIBRARY_CALL;
 use heliac_ir::{BinOp, CastOp, Intrinsic, Op, Type, Value};
 
 impl Pricer<'_> {
@@ -34,8 +34,10 @@ impl Pricer<'_> {
             _ => None,
         };
         let (beats, registers) = (self.beats(to), wide.bits().div_ceil(128));
-        let is_helium = to.is_vector() && self.has(if to.is_float() { Features::MVE_FP } else { Features::MVE });
-        let in_lanes = is_helium && wide.element_bits() <= 32 && wide.bits() >= 128 && narrow.bits() <= 128;
+        let is_helium = to.is_vector()
+            && self.has(if to.is_float() { Features::MVE_FP } else { Features::MVE });
+        let in_lanes =
+            is_helium && wide.element_bits() <= 32 && wide.bits() >= 128 && narrow.bits() <= 128;
         match is_masked {
             // The mask would have to be split, so the lanes go one by one.
             Some(true) if is_helium && to.bits() > 128 => return Some(2 * to.lanes() * beats),
@@ -91,10 +93,16 @@ impl Pricer<'_> {
         let is_one = to.bits() == 128 && to.is_int() && from.element_bits() >= 8;
         match op {
             // `vmovl` for each doubling. There is none to 64 bits, though a mask can zero-extend.
-            CastOp::ZExt | CastOp::SExt if is_one && to.lanes() > 2 => Some(doublings? * self.beats(to)),
+            CastOp::ZExt | CastOp::SExt if is_one && to.lanes() > 2 => {
+                Some(doublings? * self.beats(to))
+            }
             CastOp::ZExt if is_one => Some(2 * self.beats(to)),
-            CastOp::SExt if is_one => Some(if from.element_bits() == 32 { 8 } else { 10 } * self.beats(to)),
-            CastOp::Trunc if from.element_bits() <= 32 && from.bits() > 128 => Some(2 * from.lanes()),
+            CastOp::SExt if is_one => {
+                Some(if from.element_bits() == 32 { 8 } else { 10 } * self.beats(to))
+            }
+            CastOp::Trunc if from.element_bits() <= 32 && from.bits() > 128 => {
+                Some(2 * from.lanes())
+            }
             _ => None,
         }
     }
@@ -110,7 +118,10 @@ impl Pricer<'_> {
         // Each doubling or halving of the lanes takes an instruction for each register it fills.
         let steps = |narrow: Type, wide: Type| {
             let widths = std::iter::successors(Some(wide.element_bits()), |bits| Some(bits / 2));
-            widths.take_while(|&bits| bits > narrow.element_bits()).map(|bits| (bits * wide.lanes()).div_ceil(128)).sum::<u32>()
+            widths
+                .take_while(|&bits| bits > narrow.element_bits())
+                .map(|bits| (bits * wide.lanes()).div_ceil(128))
+                .sum::<u32>()
         };
         Some(self.flat(match op {
             _ if is_conversion && !to.is_vector() => {
@@ -118,13 +129,28 @@ impl Pricer<'_> {
             }
             _ if !to.is_vector() => return None,
             FpExt | FpTrunc => to.lanes() * if op == FpExt && to.lanes() > 2 { 2 } else { 1 },
-            ZExt | SExt if wide.bits() >= 128 && wide.bits() <= 512 && narrow.element_bits() >= 8 => steps(narrow, wide),
-            Trunc if wide.element_bits() == 32 && narrow.element_bits() == 8 && wide.bits() > 128 => steps(narrow, wide),
+            ZExt | SExt
+                if wide.bits() >= 128 && wide.bits() <= 512 && narrow.element_bits() >= 8 =>
+            {
+                steps(narrow, wide)
+            }
+            Trunc
+                if wide.element_bits() == 32 && narrow.element_bits() == 8 && wide.bits() > 128 =>
+            {
+                steps(narrow, wide)
+            }
             Trunc if (wide.lanes(), wide.element_bits(), narrow.element_bits()) == (4, 32, 16) => 1,
-            _ if is_conversion && float.element() == Type::Float && int.element_bits() <= 32 && int.element_bits() >= 8 => {
+            _ if is_conversion
+                && float.element() == Type::Float
+                && int.element_bits() <= 32
+                && int.element_bits() >= 8 =>
+            {
                 float.bits().div_ceil(128) + steps(int, float)
             }
-            _ if is_conversion && float == Type::vector(2, Type::Double) && int.element_bits() <= 32 => {
+            _ if is_conversion
+                && float == Type::vector(2, Type::Double)
+                && int.element_bits() <= 32 =>
+            {
                 2 + steps(int, int.with_element(Type::I32))
             }
             _ => return None,
@@ -143,8 +169,15 @@ impl Pricer<'_> {
             return 0;
         }
         let converts = matches!(op, FpToSi | FpToUi | SiToFp | UiToFp);
-        let is_whole = !result.ty.is_vector() || !converts && op != Bitcast || result.ty.element_bits() <= 32;
-        if source.count == result.count && is_whole && !(converts && !self.has(Features::FP64) && self.has(Features::FP_REGS) && !result.ty.is_float()) {
+        let is_whole =
+            !result.ty.is_vector() || !converts && op != Bitcast || result.ty.element_bits() <= 32;
+        if source.count == result.count
+            && is_whole
+            && !(converts
+                && !self.has(Features::FP64)
+                && self.has(Features::FP_REGS)
+                && !result.ty.is_float())
+        {
             return source.count;
         }
         if !from.is_vector() && !to.is_vector() {
@@ -153,7 +186,10 @@ impl Pricer<'_> {
         if from.lanes() != to.lanes() {
             return self.all_lane_moves(from) + self.all_lane_moves(to);
         }
-        let splits = |ty: Type| self.held(ty).count > self.held(ty.element()).count || self.held(ty).count > 1 && ty.lanes() > 1;
+        let splits = |ty: Type| {
+            self.held(ty).count > self.held(ty.element()).count
+                || self.held(ty).count > 1 && ty.lanes() > 1
+        };
         if (splits(from) || splits(to)) && to.lanes() > 1 {
             return u32::from(splits(from) != splits(to)) + 2 * self.cast(op, half(from), half(to));
         }

@@ -38,8 +38,16 @@ impl Pricer<'_> {
             Op::Binary(BinOp::And) if matches!(value, 0xff | 0xffff) => 0,
             Op::Binary(BinOp::Xor) if value == u32::MAX => 0,
             Op::Binary(BinOp::And) if model.isa() != Isa::Thumb1 => either(!value),
-            Op::Binary(BinOp::Or | BinOp::Xor) if model.isa() != Isa::Thumb1 && model.is_operand(value) => 0,
-            Op::Binary(BinOp::Add | BinOp::Sub) if model.isa() == Isa::Thumb2 && wide.abs() < 4096 => 0,
+            Op::Binary(BinOp::Or | BinOp::Xor)
+                if model.isa() != Isa::Thumb1 && model.is_operand(value) =>
+            {
+                0
+            }
+            Op::Binary(BinOp::Add | BinOp::Sub)
+                if model.isa() == Isa::Thumb2 && wide.abs() < 4096 =>
+            {
+                0
+            }
             Op::Binary(BinOp::Add | BinOp::Sub) => either(value.wrapping_neg()),
             _ if self.is_saturation_bound(user, value) => 0,
             Op::ICmp(_) => either(value.wrapping_neg()),
@@ -50,10 +58,13 @@ impl Pricer<'_> {
     /// Whether `user` is one side of a clamp to a power of two, which `ssat` or `usat` makes.
     fn is_saturation_bound(&self, user: Value, value: u32) -> bool {
         let func = self.func;
-        let bound = |inst: Value, side| Some(func.as_int(func.as_intrinsic(inst, side)?[1])? as u32);
+        let bound =
+            |inst: Value, side| Some(func.as_int(func.as_intrinsic(inst, side)?[1])? as u32);
         let mut neighbours = func.users(user).iter().chain(func.args(user));
         let is_clamp = |low: Option<u32>, high: Option<u32>| {
-            low.zip(high).is_some_and(|(low, high)| high.wrapping_add(1).is_power_of_two() && (low == 0 || low == !high))
+            low.zip(high).is_some_and(|(low, high)| {
+                high.wrapping_add(1).is_power_of_two() && (low == 0 || low == !high)
+            })
         };
         self.has(Features::THUMB2)
             && neighbours.any(|&other| {

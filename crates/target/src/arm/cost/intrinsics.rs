@@ -12,7 +12,9 @@ impl Pricer<'_> {
         let last = func.args(inst).last().map_or(ty, |&arg| func.ty(arg));
         let is_ordered = !func.flags(inst).contains(Flags::REASSOC);
         match intrinsic {
-            MaskedLoad | MaskedStore | MaskedGather | MaskedScatter => self.masked_inst(inst, intrinsic),
+            MaskedLoad | MaskedStore | MaskedGather | MaskedScatter => {
+                self.masked_inst(inst, intrinsic)
+            }
             // It becomes the count of a tail-predicated loop.
             ActiveLaneMask if self.has(Features::MVE) => 0,
             ActiveLaneMask => {
@@ -25,7 +27,12 @@ impl Pricer<'_> {
                 vectors.map(|ty| self.beats(ty)).max().unwrap_or(1)
             }
             _ => (self.reduction(intrinsic, last, is_ordered).filter(|_| last.is_vector()))
-                .unwrap_or_else(|| self.intrinsic(intrinsic, ty.member(0).filter(|_| ty.is_aggregate()).map_or(ty, |m| m.0))),
+                .unwrap_or_else(|| {
+                    self.intrinsic(
+                        intrinsic,
+                        ty.member(0).filter(|_| ty.is_aggregate()).map_or(ty, |m| m.0),
+                    )
+                }),
         }
     }
 
@@ -76,7 +83,9 @@ impl Pricer<'_> {
             (_, Type::I8 | Type::I16) if saturates && with_dsp => 2,
             _ if saturates && !ty.is_vector() => add + 2 * choose(),
             _ if saturates && with_dsp && held.ty == Type::I32 && is_signed => 2 * held.count,
-            (SAddSat | SSubSat, _) => self.intrinsic(SAddOverflow, ty) + self.compare(ty) + 2 * self.select(ty),
+            (SAddSat | SSubSat, _) => {
+                self.intrinsic(SAddOverflow, ty) + self.compare(ty) + 2 * self.select(ty)
+            }
             (UAddSat | USubSat, _) => self.intrinsic(UAddOverflow, ty) + self.select(ty),
             (SAddOverflow | SSubOverflow, _) => {
                 add + 2 * self.compare(ty) + self.binary(BinOp::Xor, ty.with_element(Type::I1))
@@ -89,7 +98,8 @@ impl Pricer<'_> {
             (FAbs, _) if held.ty == Type::I32 => held.count * if held.count > 1 { 2 } else { 1 },
             _ if ty.is_vector() => {
                 let operands = if matches!(intrinsic, MinNum | MaxNum) { 2 } else { 1 };
-                ty.lanes() * self.intrinsic(intrinsic, ty.element()) + (1 + operands) * self.all_lane_moves(ty)
+                ty.lanes() * self.intrinsic(intrinsic, ty.element())
+                    + (1 + operands) * self.all_lane_moves(ty)
             }
             _ if ty.is_int() => 4 * held.count,
             _ if self.kind == CostKind::CodeSize => 1,
@@ -101,10 +111,12 @@ impl Pricer<'_> {
     fn saturating_conversion(&self, from: Type, to: Type, signed: bool) -> u32 {
         let held = self.held(from);
         let width = if from.is_vector() { held.ty.element_bits() } else { 32 };
-        let is_native = self.computes_float(held.ty) && !(from.is_vector() && self.has(Features::NEON));
+        let is_native =
+            self.computes_float(held.ty) && !(from.is_vector() && self.has(Features::NEON));
         if is_native && width >= to.element_bits() {
             let clamp = 2 * self.intrinsic(Intrinsic::SMin, held.ty.with_element(Type::Int(width)));
-            return held.count * (self.beats(from) + if width == to.element_bits() { 0 } else { clamp });
+            return held.count
+                * (self.beats(from) + if width == to.element_bits() { 0 } else { clamp });
         }
         let clamp = 2 * self.intrinsic(Intrinsic::MinNum, from);
         let zero_for_nan = if signed { self.compare(from) + self.select(to) } else { 0 };

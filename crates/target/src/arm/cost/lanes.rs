@@ -40,7 +40,9 @@ impl Pricer<'_> {
     pub(super) fn shuffle_inst(&self, inst: Value, picks: &[i32]) -> u32 {
         let (source, ty) = (self.func.args(inst)[0], self.func.ty(inst));
         let (from, lanes) = (self.func.ty(source), self.func.ty(source).lanes() as i32);
-        let side = |lane: i32| if picks.iter().all(|&from| from < 0 || from >= lanes) { lane + lanes } else { lane };
+        let side = |lane: i32| {
+            if picks.iter().all(|&from| from < 0 || from >= lanes) { lane + lanes } else { lane }
+        };
         if matches(picks, side) && ty.lanes() >= from.lanes() {
             return 0;
         }
@@ -53,7 +55,10 @@ impl Pricer<'_> {
         };
         let kind = if matches(picks, |_| side(0)) {
             Shuffle::Broadcast
-        } else if self.has(Features::MVE) && self.held(ty).count == 1 && [16, 32, 64].into_iter().any(is_vrev) {
+        } else if self.has(Features::MVE)
+            && self.held(ty).count == 1
+            && [16, 32, 64].into_iter().any(is_vrev)
+        {
             Shuffle::Vrev
         } else if matches(picks, |lane| side(lanes - 1 - lane)) {
             Shuffle::Reverse
@@ -85,7 +90,9 @@ impl Pricer<'_> {
             _ if !held.ty.is_vector() => None,
             Shuffle::Broadcast if is_neon || lanes > 2 && !held.ty.is_mask() => Some(1),
             Shuffle::Vrev => Some(1),
-            Shuffle::Reverse if is_neon => Some(if held.ty.bits() == 64 || lanes == 2 { 1 } else { 2 }),
+            Shuffle::Reverse if is_neon => {
+                Some(if held.ty.bits() == 64 || lanes == 2 { 1 } else { 2 })
+            }
             Shuffle::Select if is_neon && lanes <= 4 => Some(lanes / 2),
             Shuffle::Select if is_neon && held.ty.bits() == 128 => Some(2 * lanes),
             _ => None,

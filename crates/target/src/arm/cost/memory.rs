@@ -13,7 +13,9 @@ impl Pricer<'_> {
         let Some((access, _)) = Access::of(self.func, inst) else { return 1 };
         let converts = match access.is_store {
             true => self.func.as_cast(self.func.args(inst)[0], CastOp::FpTrunc).is_some(),
-            false => matches!(self.func.users(inst), &[user] if self.func.as_cast(user, CastOp::FpExt).is_some()),
+            false => {
+                matches!(self.func.users(inst), &[user] if self.func.as_cast(user, CastOp::FpExt).is_some())
+            }
         };
         let is_half_vector = self.has(Features::MVE_FP) && access.ty == Type::vector(4, Type::Half);
         match self.kind {
@@ -31,7 +33,8 @@ impl Pricer<'_> {
             return 4;
         }
         let held = self.held(ty);
-        if self.has(Features::NEON) && ty.is_vector() && ty.element() == Type::Double && align != 16 {
+        if self.has(Features::NEON) && ty.is_vector() && ty.element() == Type::Double && align != 16
+        {
             return 4 * held.count;
         }
         let resizes = match self.has(Features::NEON) {
@@ -53,15 +56,21 @@ impl Pricer<'_> {
             let accesses = lanes * self.held(ty).count;
             return match self.is_one_gather(inst, ty, align, args[usize::from(is_store)]) {
                 true => accesses * self.beats(ty),
-                false => accesses + u32::from(varies) * lanes * LANE_TEST + 2 * self.all_lane_moves(ty),
+                false => {
+                    accesses + u32::from(varies) * lanes * LANE_TEST + 2 * self.all_lane_moves(ty)
+                }
             };
         }
         if !is_gather && self.model.is_legal_masked_access(ty, align) {
             return self.beats(ty);
         }
         let addresses = if is_gather { self.all_lane_moves(ty.with_element(Type::Ptr)) } else { 0 };
-        let tests = self.all_lane_moves(ty.with_element(Type::I1)) + lanes * (self.branch() + self.phi());
-        addresses + lanes * self.access(ty.element(), align) + self.all_lane_moves(ty) + u32::from(varies) * tests
+        let tests =
+            self.all_lane_moves(ty.with_element(Type::I1)) + lanes * (self.branch() + self.phi());
+        addresses
+            + lanes * self.access(ty.element(), align)
+            + self.all_lane_moves(ty)
+            + u32::from(varies) * tests
     }
 
     /// Lanes narrower than 32 bits need offsets from one base that are as narrow.
@@ -69,17 +78,25 @@ impl Pricer<'_> {
         let func = self.func;
         let resized = match (func.users(inst), func.as_cast(func.args(inst)[0], CastOp::Trunc)) {
             (_, Some(wide)) => func.ty(wide),
-            (&[user], _) if matches!(func.op(user), Some(Op::Cast(CastOp::ZExt | CastOp::SExt))) => func.ty(user),
+            (&[user], _)
+                if matches!(func.op(user), Some(Op::Cast(CastOp::ZExt | CastOp::SExt))) =>
+            {
+                func.ty(user)
+            }
             _ => ty,
         };
         let lane = if resized.bits() == 128 { resized.element_bits() } else { ty.element_bits() };
         let has_narrow_offsets = func.as_gep(pointers).is_some_and(|gep| match gep.scaled[..] {
             [(index, scale)] => {
                 let offsets = func.as_cast(index, CastOp::ZExt);
-                (scale == 1 || scale as u32 * 8 == lane) && offsets.is_some_and(|x| func.ty(x).element_bits() <= lane)
+                (scale == 1 || scale as u32 * 8 == lane)
+                    && offsets.is_some_and(|x| func.ty(x).element_bits() <= lane)
             }
             _ => false,
         });
-        self.model.is_legal_gather(ty, align) && lane * ty.lanes() == 128 && ty.lanes() >= 4 && (lane == 32 || has_narrow_offsets)
+        self.model.is_legal_gather(ty, align)
+            && lane * ty.lanes() == 128
+            && ty.lanes() >= 4
+            && (lane == 32 || has_narrow_offsets)
     }
 }

@@ -7,7 +7,12 @@ use heliac_ir::{BinOp, Intrinsic, Type};
 
 impl Pricer<'_> {
     /// `None` if the intrinsic is no reduction.
-    pub(super) fn reduction(&self, intrinsic: Intrinsic, ty: Type, is_ordered: bool) -> Option<u32> {
+    pub(super) fn reduction(
+        &self,
+        intrinsic: Intrinsic,
+        ty: Type,
+        is_ordered: bool,
+    ) -> Option<u32> {
         use Intrinsic::*;
         let step = |ty: Type| match intrinsic {
             ReduceAdd => Some(self.binary(BinOp::Add, ty)),
@@ -15,7 +20,9 @@ impl Pricer<'_> {
             ReduceAnd | ReduceOr | ReduceXor => Some(self.binary(BinOp::And, ty)),
             ReduceFAdd | ReduceFMul => Some(self.binary(BinOp::FAdd, ty)),
             ReduceSMin | ReduceSMax | ReduceUMin | ReduceUMax => Some(self.intrinsic(SMin, ty)),
-            ReduceFMin | ReduceFMax | ReduceFMinimum | ReduceFMaximum => Some(self.intrinsic(MinNum, ty)),
+            ReduceFMin | ReduceFMax | ReduceFMinimum | ReduceFMaximum => {
+                Some(self.intrinsic(MinNum, ty))
+            }
             _ => None,
         };
         let (scalar, held) = (step(ty.element())?, self.held(ty));
@@ -36,10 +43,17 @@ impl Pricer<'_> {
             }
             _ if ty.is_float() && self.computes_float(ty.element()) => {
                 let is_ordered = is_ordered && has_start;
-                let (mut cost, mut rest) =
-                    if is_ordered { (0, ty) } else { self.halve(ty, self.has(Features::MVE_FP), &step) };
+                let (mut cost, mut rest) = if is_ordered {
+                    (0, ty)
+                } else {
+                    self.halve(ty, self.has(Features::MVE_FP), &step)
+                };
                 // Every second half-precision lane shares its S register with another.
-                if ty.element() == Type::Half && !is_ordered && self.has(Features::MVE_FP) && rest.lanes() == 8 {
+                if ty.element() == Type::Half
+                    && !is_ordered
+                    && self.has(Features::MVE_FP)
+                    && rest.lanes() == 8
+                {
                     (cost, rest) = (cost + 2 * self.beats(ty), half(rest));
                 } else if ty.element() == Type::Half {
                     cost += rest.lanes() / 2;
@@ -53,7 +67,13 @@ impl Pricer<'_> {
 
     /// The cost of combining halves until one register is left, and the type of that.
     fn halve(&self, mut ty: Type, with_helium: bool, step: &dyn Fn(Type) -> u32) -> (u32, Type) {
-        let limit = if with_helium { 128 } else if self.has(Features::NEON) { 64 } else { u32::MAX };
+        let limit = if with_helium {
+            128
+        } else if self.has(Features::NEON) {
+            64
+        } else {
+            u32::MAX
+        };
         let mut cost = 0;
         while ty.lanes().is_power_of_two() && ty.bits() > limit {
             ty = half(ty);
