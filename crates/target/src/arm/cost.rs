@@ -93,9 +93,12 @@ impl Pricer<'_> {
         let in_vectors =
             self.has_vectors() && lanes > 1 && bits <= 64 && !(is_neon && element == Type::Half);
         if !in_vectors {
-            let is_own =
-                self.has(if element == Type::Half { Features::FP16 } else { Features::FP_REGS });
-            return match element.is_float() && is_own {
+            let element = if element == Type::Half && !self.has(Features::FP16) {
+                Type::Float
+            } else {
+                element
+            };
+            return match element.is_float() && self.has(Features::FP_REGS) {
                 true => Held { count: lanes, ty: element },
                 false => Held { count: lanes * bits.div_ceil(32), ty: Type::I32 },
             };

@@ -97,12 +97,13 @@ impl Pricer<'_> {
             // Conditions live in the flags, and combining them takes an `it` block.
             return if op == Or { 3 } else { 2 };
         }
-        let by_lanes =
-            || ty.lanes() * self.binary(op, ty.element()) + (1 + varying) * self.all_lane_moves(ty);
+        let by_lanes = || {
+            ty.lanes() * self.binary(op, ty.element())
+                + (1 + varying.min(if self.has(Features::NEON) { 1 } else { 2 }))
+                    * self.all_lane_moves(ty)
+        };
         if !self.has(Features::NEON) {
-            return match self.is_whole(op, held.ty)
-                || ty.is_float() && held.ty == Type::I32 && op != FRem
-            {
+            return match self.is_whole(op, held.ty) || ty.is_float() && held.ty == Type::I32 {
                 true => held.count * self.beats(ty),
                 false if ty.is_vector() => by_lanes(),
                 false => 1,
@@ -121,7 +122,9 @@ impl Pricer<'_> {
             _ if !self.is_throughput() => 1,
             Shl | LShr | AShr if held.ty.is_vector() => 2 * held.count,
             Mul if held.ty.bits() == 128 && held.ty.element_bits() > 8 => 2 * held.count,
-            UDiv | SDiv | URem | SRem => 2 * held.count,
+            UDiv | SDiv => 2 * held.count,
+            URem | SRem => 4 * held.count,
+            FRem if !ty.is_vector() => 4,
             _ if self.is_whole(op, held.ty) || held.ty == Type::I32 && op != FRem => {
                 held.count * (1 + u32::from(ty.is_float()))
             }
@@ -186,8 +189,11 @@ impl Pricer<'_> {
                 return held.count * self.beats(ty) + joining;
             }
         }
-        let is_whole = !(self.has(Features::MVE) && ty.is_vector());
-        self.choice(ty, is_whole)
+        match held.ty.is_vector() && self.has(Features::NEON) && ty.element() != Type::Double {
+            true => held.count,
+            false if ty.is_vector() => self.beats(ty) * (self.all_lane_moves(ty) + ty.lanes()),
+            false => 1,
+        }
     }
 
     pub(super) fn select(&self, ty: Type) -> u32 {
@@ -203,18 +209,9 @@ impl Pricer<'_> {
                 held.count
             };
         }
-        self.choice(ty, held.ty.lanes() != 2)
-    }
-
-    fn choice(&self, ty: Type, is_whole: bool) -> u32 {
-        let held = self.held(ty);
-        self.beats(ty)
-            * match ty.is_vector() {
-                _ if !self.is_throughput() => 1,
-                true if !held.ty.is_vector() || !is_whole => {
-                    self.all_lane_moves(ty) + ty.lanes() * self.choice(ty.element(), true)
-                }
-                _ => held.count,
-            }
+        match ty.is_vector() && !held.ty.is_vector() {
+            true => self.all_lane_moves(ty) + ty.lanes() * self.select(ty.element()),
+            false => self.beats(ty) * held.count,
+        }
     }
 }

@@ -75,17 +75,13 @@ impl Pricer<'_> {
         }
         if matches!(op, CastOp::FpExt | CastOp::FpTrunc) {
             let has = |ty: Type| self.computes_float(ty.element());
-            return to.lanes() * if has(from) && has(to) { 1 } else { self.call() };
+            return to.lanes() * if has(from) && has(to) { 1 } else { LIBRARY_CALL };
         }
         match (op, from, to) {
             (CastOp::SExt, Type::I16, Type::I64) => self.flat(2),
             (CastOp::Trunc, Type::I64, _) => 0,
             _ => self.flat(self.beats(from) * self.plain_cast(op, from, to)),
         }
-    }
-
-    fn call(&self) -> u32 {
-        if self.kind == crate::CostKind::CodeSize { 1 } else { LIBRARY_CALL }
     }
 
     fn helium_cast(&self, op: CastOp, from: Type, to: Type) -> Option<u32> {
@@ -128,12 +124,8 @@ impl Pricer<'_> {
                 if int.bits() > 32 && from.is_float() || int.bits() > 32 { LIBRARY_CALL } else { 2 }
             }
             _ if !to.is_vector() => return None,
-            FpExt | FpTrunc => to.lanes() * if op == FpExt && to.lanes() > 2 { 2 } else { 1 },
-            ZExt | SExt
-                if wide.bits() >= 128 && wide.bits() <= 512 && narrow.element_bits() >= 8 =>
-            {
-                steps(narrow, wide)
-            }
+            FpExt | FpTrunc => to.lanes(),
+            ZExt | SExt if wide.bits() == 128 && narrow.element_bits() >= 8 => steps(narrow, wide),
             Trunc
                 if wide.element_bits() == 32 && narrow.element_bits() == 8 && wide.bits() > 128 =>
             {
@@ -186,12 +178,11 @@ impl Pricer<'_> {
         if from.lanes() != to.lanes() {
             return self.all_lane_moves(from) + self.all_lane_moves(to);
         }
-        let splits = |ty: Type| {
-            self.held(ty).count > self.held(ty.element()).count
-                || self.held(ty).count > 1 && ty.lanes() > 1
-        };
-        if (splits(from) || splits(to)) && to.lanes() > 1 {
-            return u32::from(splits(from) != splits(to)) + 2 * self.cast(op, half(from), half(to));
+        let splits = |ty: Type| self.held(ty).count > 1;
+        let halved = |ty: Type| if ty.lanes() == 2 { ty.element() } else { half(ty) };
+        if (splits(from) || splits(to)) && to.lanes() > 2 - u32::from(self.has_vectors()) {
+            return u32::from(splits(from) != splits(to))
+                + 2 * self.cast(op, halved(from), halved(to));
         }
         2 * self.all_lane_moves(to) + to.lanes() * self.cast(op, from.element(), to.element())
     }

@@ -87,6 +87,12 @@ impl Pricer<'_> {
                 self.intrinsic(SAddOverflow, ty) + self.compare(ty) + 2 * self.select(ty)
             }
             (UAddSat | USubSat, _) => self.intrinsic(UAddOverflow, ty) + self.select(ty),
+            (SAddOverflow | SSubOverflow | UAddOverflow | USubOverflow, _)
+                if held.ty == Type::I32 =>
+            {
+                2 * held.count
+            }
+            (Abs, _) if held.ty == Type::I32 && self.has(Features::THUMB2) => 2 * held.count,
             (SAddOverflow | SSubOverflow, _) => {
                 add + 2 * self.compare(ty) + self.binary(BinOp::Xor, ty.with_element(Type::I1))
             }
@@ -95,7 +101,9 @@ impl Pricer<'_> {
             (Abs, _) => choose() + add,
             (Fshl | Fshr, Type::I32) => 1 + u32::from(!self.has(Features::THUMB2)),
             (FMulAdd, _) => self.binary(BinOp::FMul, ty) + self.binary(BinOp::FAdd, ty),
-            (FAbs, _) if held.ty == Type::I32 => held.count * if held.count > 1 { 2 } else { 1 },
+            (FAbs | Sqrt, _) if held.ty == Type::I32 => {
+                held.count * if held.count > 1 { 2 } else { 1 }
+            }
             _ if ty.is_vector() => {
                 let operands = if matches!(intrinsic, MinNum | MaxNum) { 2 } else { 1 };
                 ty.lanes() * self.intrinsic(intrinsic, ty.element())
@@ -110,13 +118,13 @@ impl Pricer<'_> {
     /// `vcvt` saturates to the width of its lanes; a narrower result is clamped after it.
     fn saturating_conversion(&self, from: Type, to: Type, signed: bool) -> u32 {
         let held = self.held(from);
-        let width = if from.is_vector() { held.ty.element_bits() } else { 32 };
+        let width = if held.ty.is_vector() { held.ty.element_bits() } else { 32 };
         let is_native =
-            self.computes_float(held.ty) && !(from.is_vector() && self.has(Features::NEON));
+            self.computes_float(held.ty) && !(held.ty.is_vector() && self.has(Features::NEON));
         if is_native && width >= to.element_bits() {
+            let is_exact = width == to.element_bits() && held.ty.is_vector() == to.is_vector();
             let clamp = 2 * self.intrinsic(Intrinsic::SMin, held.ty.with_element(Type::Int(width)));
-            return held.count
-                * (self.beats(from) + if width == to.element_bits() { 0 } else { clamp });
+            return held.count * (self.beats(from) + if is_exact { 0 } else { clamp });
         }
         let clamp = 2 * self.intrinsic(Intrinsic::MinNum, from);
         let zero_for_nan = if signed { self.compare(from) + self.select(to) } else { 0 };

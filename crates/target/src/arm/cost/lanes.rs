@@ -47,7 +47,15 @@ impl Pricer<'_> {
             return 0;
         }
         if ty.lanes() != from.lanes() {
-            return self.deinterleaving(source, picks).unwrap_or(self.shuffle(Shuffle::Any, ty));
+            let is_part = picks.first().is_some_and(|&first| matches(picks, |lane| first + lane));
+            let sorting = if is_part || ty.lanes() > from.lanes() {
+                0
+            } else {
+                self.shuffle(Shuffle::Any, from)
+            };
+            return self
+                .deinterleaving(source, picks)
+                .unwrap_or(sorting + self.shuffle(Shuffle::Any, ty));
         }
         let is_vrev = |bits: u32| {
             let group = (bits / self.held(ty).ty.element_bits()) as i32;
@@ -63,6 +71,9 @@ impl Pricer<'_> {
         } else if matches(picks, |lane| side(lanes - 1 - lane)) {
             Shuffle::Reverse
         } else if (0..).zip(picks).all(|(lane, &from)| from < 0 || from % lanes == lane) {
+            if lanes == 2 && picks[0] == 0 {
+                return 2 * self.beats(ty) * self.lane_move(ty);
+            }
             Shuffle::Select
         } else {
             Shuffle::Any

@@ -7,6 +7,8 @@ use heliac_ir::{CastOp, Intrinsic, Op, Type, Value};
 
 /// Testing one lane of a mask and branching on it.
 const LANE_TEST: u32 = 5;
+/// The same, with the lane's access and its move.
+const MASKED_LANE: u32 = 8;
 
 impl Pricer<'_> {
     pub(super) fn access_inst(&self, inst: Value) -> u32 {
@@ -21,11 +23,11 @@ impl Pricer<'_> {
         match self.kind {
             CostKind::Latency if !access.is_store => LOAD_LATENCY,
             CostKind::Throughput if converts && is_half_vector => self.beats(access.ty),
-            _ => self.access(access.ty, access.align),
+            _ => self.access(access.ty, access.align, access.is_store),
         }
     }
 
-    fn access(&self, ty: Type, align: u32) -> u32 {
+    fn access(&self, ty: Type, align: u32, is_store: bool) -> u32 {
         if !self.is_throughput() {
             return 1;
         }
@@ -38,7 +40,7 @@ impl Pricer<'_> {
             return 4 * held.count;
         }
         let resizes = match self.has(Features::NEON) {
-            true => ty.is_int() && !ty.is_mask(),
+            true => ty.is_int() && !ty.is_mask() && !is_store,
             false => ty.is_int() && ty.lanes() > 2 && !ty.is_mask(),
         };
         let is_partial = held.ty.is_vector() && ty.bits() < held.ty.bits() && !resizes;
@@ -51,7 +53,7 @@ impl Pricer<'_> {
         let ty = func.ty(if is_store { args[0] } else { inst });
         let (align, mask) = (func.inst(inst).details.align.max(1), args[1 + usize::from(is_store)]);
         let is_gather = matches!(intrinsic, Intrinsic::MaskedGather | Intrinsic::MaskedScatter);
-        let (lanes, varies) = (ty.lanes(), !is_gather || func.as_const(mask).is_none());
+        let (lanes, varies) = (ty.lanes(), func.as_const(mask).is_none());
         if is_gather && self.has(Features::MVE) {
             let accesses = lanes * self.held(ty).count;
             return match self.is_one_gather(inst, ty, align, args[usize::from(is_store)]) {
@@ -61,14 +63,15 @@ impl Pricer<'_> {
                 }
             };
         }
-        if !is_gather && self.model.is_legal_masked_access(ty, align) {
-            return self.beats(ty);
+        if !is_gather {
+            let is_legal = self.model.is_legal_masked_access(ty, align);
+            return if is_legal { self.beats(ty) } else { lanes * MASKED_LANE };
         }
-        let addresses = if is_gather { self.all_lane_moves(ty.with_element(Type::Ptr)) } else { 0 };
+        let addresses = self.all_lane_moves(ty.with_element(Type::Ptr));
         let tests =
             self.all_lane_moves(ty.with_element(Type::I1)) + lanes * (self.branch() + self.phi());
         addresses
-            + lanes * self.access(ty.element(), align)
+            + lanes * self.access(ty.element(), align, is_store)
             + self.all_lane_moves(ty)
             + u32::from(varies) * tests
     }

@@ -2,7 +2,7 @@
 
 use super::lanes::Shuffle;
 use super::{Pricer, half};
-use crate::Features;
+use crate::{CostKind, Features};
 use heliac_ir::{BinOp, Intrinsic, Type};
 
 impl Pricer<'_> {
@@ -28,11 +28,18 @@ impl Pricer<'_> {
         let (scalar, held) = (step(ty.element())?, self.held(ty));
         let step = |ty: Type| step(ty).unwrap_or(scalar);
         let is_across = self.has(Features::MVE) && held.ty.lanes() > 2 && !held.ty.is_mask();
+        let is_pairwise = self.has(Features::NEON) && held.ty.bits() == 128 && held.ty.lanes() > 2;
         let has_start = matches!(intrinsic, ReduceFAdd | ReduceFMul);
         Some(match intrinsic {
             ReduceAdd if is_across => held.count * self.beats(ty),
             ReduceSMin | ReduceSMax | ReduceUMin | ReduceUMax if is_across => {
                 held.count * self.beats(ty) * held.ty.lanes().ilog2()
+            }
+            // Pairwise steps, each of which waits for the one before.
+            ReduceSMin | ReduceSMax | ReduceUMin | ReduceUMax if is_pairwise => {
+                held.count
+                    * held.ty.lanes().ilog2()
+                    * if self.kind == CostKind::CodeSize { 1 } else { 2 }
             }
             ReduceAnd | ReduceOr | ReduceXor if ty.element_bits() >= 8 => {
                 let (mut cost, mut rest) = self.halve(ty, self.has(Features::MVE), &step);
