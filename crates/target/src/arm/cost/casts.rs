@@ -163,13 +163,8 @@ impl Pricer<'_> {
         let converts = matches!(op, FpToSi | FpToUi | SiToFp | UiToFp);
         let is_whole =
             !result.ty.is_vector() || !converts && op != Bitcast || result.ty.element_bits() <= 32;
-        if source.count == result.count
-            && is_whole
-            && !(converts
-                && !self.has(Features::FP64)
-                && self.has(Features::FP_REGS)
-                && !result.ty.is_float())
-        {
+        let is_call = converts && from.element() == Type::Double && !self.has(Features::FP64);
+        if source.count == result.count && is_whole && !is_call {
             return source.count;
         }
         if !from.is_vector() && !to.is_vector() {
