@@ -28,7 +28,12 @@ const RENAMED: &[(&str, &str)] = &[
 
 /// Whether a part of a name spells a type, as `v4i32`, `p0` and `f32` do.
 fn is_type_suffix(part: &str) -> bool {
-    matches!(part.as_bytes(), [b'i' | b'f' | b'v' | b'p' | b'a', b'0'..=b'9', ..])
+    let is_sized = part.ends_with(|c: char| c.is_ascii_digit());
+    match part.as_bytes() {
+        [b'p', b'0', ..] => true,
+        [b'i' | b'f' | b'v', b'0'..=b'9', ..] => is_sized || part.contains("p0"),
+        _ => false,
+    }
 }
 
 impl Intrinsic {
@@ -73,5 +78,25 @@ impl fmt::Display for Intrinsic {
                 write!(f, "llvm.{}", entry.map_or("", |(_, name)| name))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_name_is_read_back_with_or_without_suffixes() {
+        for (name, &intrinsic) in BY_NAME.iter() {
+            for suffix in ["", ".v4i32.p0", ".p0s_struct.a.i32", ".v4p0f32"] {
+                assert_eq!(Intrinsic::from_name(&format!("{name}{suffix}")), intrinsic, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_longer_name_is_not_taken_for_its_prefix() {
+        let name = "llvm.memcpy.element.unordered.atomic.p0.p0.i32";
+        assert_eq!(Intrinsic::from_name(name), Intrinsic::Unknown(name.into()));
     }
 }
