@@ -171,10 +171,17 @@ fn dispatch(words: Vec<OsString>) -> Result<u8, Error> {
             let table = || functions.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
             files::print(&if json { cost::to_json(&functions, kind) } else { table() })?;
         }
-        Command::Opt { .. } => {
+        Command::Opt { job, .. } => {
             let width = ir_passes().map(|(name, _)| name.len()).max().unwrap_or(0);
             let rows = ir_passes().map(|(name, what)| format!("{name:width$}  {what}\n"));
-            files::print(&rows.collect::<String>())?;
+            let options = heliac_opt::Options { level: job.level, ..Default::default() };
+            let passes = [heliac_opt::pipeline(&options), heliac_opt::handover(&options)].concat();
+            let names: Vec<&str> = passes.iter().map(|pass| pass.name).collect();
+            files::print(&format!(
+                "{}\nPipeline: {}\n",
+                rows.collect::<String>(),
+                names.join(",")
+            ))?;
         }
     }
     Ok(0)
