@@ -80,6 +80,8 @@ pub struct Context<'a> {
     pub module: &'a ModuleInfo,
     pub target: &'a dyn TargetModel,
     pub options: &'a Options,
+    /// The back end, if it is to choose among the vectoriser's best plans.
+    pub pricer: Option<&'a dyn crate::Pricer>,
     pub remarks: Vec<Remark>,
     /// The name of the running pass.
     pub pass: &'static str,
@@ -87,7 +89,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(module: &'a ModuleInfo, target: &'a dyn TargetModel, options: &'a Options) -> Self {
-        Self { module, target, options, remarks: Vec::new(), pass: "" }
+        Self { module, target, options, pricer: None, remarks: Vec::new(), pass: "" }
     }
 
     /// Whether the options or the function's own attributes ask for small code.

@@ -8,6 +8,7 @@ pub mod cleanup;
 mod combine;
 mod context;
 pub mod expand;
+mod gather;
 mod handover;
 pub mod hardware_loop;
 mod passes;
@@ -16,7 +17,9 @@ mod promote;
 mod strength;
 mod transfers;
 mod unroll;
+mod vectorize;
 
 pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication};
 pub use passes::{Form, ORDER, PASSES, Pass, handover, pipeline};
 pub use transfers::pad_globals;
+pub use vectorize::{BlockPrice, Pricer};

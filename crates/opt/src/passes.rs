@@ -119,6 +119,18 @@ pub static PASSES: &[Pass] = &[
         needs: Form::Loops,
         run: crate::handover::hoist_constants,
     },
+    Pass {
+        name: "vectorize",
+        description: "Run one loop of each nest across vector lanes, and jam the loops around it",
+        needs: Form::ClosedLoops,
+        run: crate::vectorize::run,
+    },
+    Pass {
+        name: "gathers",
+        description: "Fold the addresses of gathers and scatters, and step them outside the loop",
+        needs: Form::Loops,
+        run: crate::gather::run,
+    },
 ];
 
 /// The passes of an optimising build, in order. A name may come more than once.
@@ -131,6 +143,8 @@ const PIPELINE: &[&str] = &[
     "inline-transfers",
     "clean-up",
     "licm",
+    "vectorize",
+    "gathers",
     "unroll",
     "licm",
     "hardware-loops",
@@ -142,6 +156,9 @@ const PIPELINE: &[&str] = &[
 /// `(a, b, why)`: the first run of `a` comes before the last run of `b`.
 #[rustfmt::skip]
 pub const ORDER: &[(&str, &str, &str)] = &[
+    ("vectorize", "unroll", "an unrolled body hides the loop's shape"),
+    ("vectorize", "gathers", "strided accesses become gathers, which may then step themselves"),
+    ("gathers", "lsr", "a gather that steps itself needs no scalar induction"),
     ("pad-globals", "inline-transfers", "whole words take fewer pieces"),
     ("unroll-early", "inline-transfers", "a local array is promoted best while its `memset` is whole"),
     ("inline-transfers", "hardware-loops", "a `memcpy` that stays is a call"),

@@ -119,6 +119,18 @@ impl TargetModel for ArmModel {
         self.needs_library(func, inst)
     }
 
+    fn vector_unit(&self) -> Option<crate::VectorUnit> {
+        let (is_helium, is_neon) = (self.has(Features::MVE), self.has(Features::NEON));
+        (is_helium || is_neon).then_some(crate::VectorUnit {
+            bits: 128,
+            is_helium,
+            max_interleave: 4,
+            half: self.has(Features::MVE_FP),
+            single: self.has(Features::MVE_FP) || is_neon,
+            needs_fast_math: is_neon,
+        })
+    }
+
     fn is_legal_masked_access(&self, ty: Type, align: u32) -> bool {
         let fills_register = !ty.is_float() || ty.bits() == 128;
         self.moves_lanes(ty, align) && ty.lanes() != 2 && fills_register

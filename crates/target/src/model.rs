@@ -34,6 +34,27 @@ pub struct Cache {
     pub prefetch_distance: u32,
 }
 
+/// What a vector unit offers the vectoriser.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub struct VectorUnit {
+    pub bits: u32,
+    /// It has Helium's predicates, gathers and fixed-point intrinsics. Other units get generic IR.
+    pub is_helium: bool,
+    /// The most vectors that one interleaved access moves.
+    pub max_interleave: u32,
+    pub half: bool,
+    pub single: bool,
+    /// Its floating point departs so far from IEEE 754 that only fast-math code may use it.
+    pub needs_fast_math: bool,
+}
+
+impl VectorUnit {
+    /// Whether it has arithmetic on a floating-point type.
+    pub fn computes(self, ty: Type) -> bool {
+        ty == Type::Half && self.half || ty == Type::Float && self.single
+    }
+}
+
 /// What a preference may depend on.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub struct LoopShape {
@@ -98,6 +119,11 @@ pub trait TargetModel: Sync {
     /// Whether the instruction is a call, or ends up as one.
     fn becomes_call(&self, func: &Function, inst: Value) -> bool {
         matches!(func.op(inst), Some(Op::Call(_)))
+    }
+
+    /// The unit that loops are vectorised for.
+    fn vector_unit(&self) -> Option<VectorUnit> {
+        None
     }
 
     /// Whether one masked load or store moves `ty`, the type in memory.

@@ -1,0 +1,115 @@
+//! The vectoriser.
+//!
+//! [`lift`] reads a loop nest into a [`nest::Nest`] over a [`graph::Graph`]. [`search`] lists the
+//! [`plan::Plan`]s for it; [`dependence`] says what each must check at run time, [`emit`] writes
+//! it into a scratch function, and [`price`] times that. Only the winner touches the real IR.
+
+mod dependence;
+mod emit;
+mod expect;
+mod graph;
+mod lift;
+mod nest;
+mod plan;
+mod price;
+mod recurrence;
+mod refusal;
+mod search;
+mod throughput;
+
+pub use price::{BlockPrice, Pricer};
+
+use crate::{Context, RemarkKind};
+use heliac_analysis::Evolution;
+use heliac_analysis::LoopForest;
+use heliac_ir::{Builder, FnFlags, Function, UnrollHint};
+use heliac_target::VectorUnit;
+use search::{Choice, Search};
+
+pub fn run(func: &mut Function, cx: &mut Context) {
+    let is_allowed = cx.options.vectorize
+        && !func.signature.attrs.flags.intersects(FnFlags::NOIMPLICITFLOAT | FnFlags::STRICTFP);
+    let Some(unit) = cx.target.vector_unit().filter(|unit| is_allowed && unit.is_helium) else {
+        return;
+    };
+    let forest = LoopForest::new(func);
+    let outcome = {
+        let evolution = Evolution::new(func, &forest);
+        let expected = expect::expected_trips(func, &forest, &evolution);
+        let source = lift::Source {
+            func,
+            module: cx.module,
+            forest: &forest,
+            evolution: &evolution,
+            expected: &expected,
+        };
+        Search::new(&source, cx, unit).run()
+    };
+    for (origin, refusal) in outcome.refusals {
+        cx.missed(func, origin, format_args!("not vectorised: {refusal}"));
+    }
+    if outcome.choices.is_empty() {
+        return;
+    }
+    for choice in outcome.choices {
+        apply(func, cx, &forest, unit, choice);
+    }
+    crate::cleanup::clean_up(func, cx.module);
+}
+
+/// Puts the code for a plan beside the nest, which stays as the way out of a failed check.
+fn apply(
+    func: &mut Function,
+    cx: &mut Context,
+    forest: &LoopForest,
+    unit: VectorUnit,
+    choice: Choice,
+) {
+    let Choice { mut graph, nest, plan, safety, gain } = choice;
+    let edges = nest.boundary;
+    let root = forest.headed_by(edges.header).expect("the nest's root is a loop");
+    for lp in forest.loops().filter(|&lp| forest.contains_loop(root, lp)) {
+        let latch = forest.latch(func, lp).expect("the nest is canonical");
+        let hints = func.details_mut(func.terminator(latch)).loop_hints.get_or_insert_default();
+        (hints.vectorized, hints.unroll) = (true, UnrollHint::Disable);
+    }
+    let fallback = func.split_edge(edges.preheader, edges.header);
+    let start = func.add_block_after(edges.preheader);
+    func.retarget(edges.preheader, fallback, start);
+    let design = emit::Design {
+        nest: &nest,
+        plan: &plan,
+        safety: &safety,
+        target: cx.target,
+        unit,
+        options: cx.options,
+    };
+    let emitted = emit::emit(func, &mut graph, design, &Default::default(), (start, fallback));
+    let emitted = emitted.expect("the plan was written once already, to be priced");
+    Builder::at_end(func, emitted.end).br(edges.exit);
+    for (&(phi, ..), value) in nest.results.iter().zip(emitted.results) {
+        func.set_incoming(phi, emitted.end, value);
+    }
+
+    let origin =
+        plan.across.and_then(|across| nest.find(across.header)).unwrap_or(nest.root()).origin;
+    let mut text = format!("vectorised: {}", plan.display(&nest));
+    emitted.forms.iter().for_each(|form| text += &format!("; {form}"));
+    cx.passed(func, origin, text);
+    let [long, short] = gain;
+    let text = format!(
+        "modelled as {long:.1} times as fast as scalar code when long, {short:.1} when short"
+    );
+    cx.remark(RemarkKind::Analysis, func, origin, text);
+    let overlaps = safety.checks.len() - nest.assumptions.len();
+    if overlaps > 0 {
+        let text = format!(
+            "{overlaps} run-time overlap check(s) choose between it and a scalar copy; `restrict` may remove them"
+        );
+        cx.remark(RemarkKind::Analysis, func, nest.root().origin, text);
+    }
+    if !nest.assumptions.is_empty() {
+        let text = "offsets of 16384 or more that are added to 8-bit data take a scalar copy";
+        cx.remark(RemarkKind::Analysis, func, nest.root().origin, text);
+    }
+}

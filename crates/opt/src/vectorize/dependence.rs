@@ -1,0 +1,441 @@
+//! Whether a plan may reorder a nest's accesses, and what must be checked before it runs.
+//!
+//! Code for a plan runs the steps of a body in order, each for all the iterations that are in
+//! step, except that it makes loads as late as their first use, and makes *ordered* loads before
+//! the first store of their run of accesses. Two sets of accesses are safe under that if
+//!
+//! - their objects or types differ, or
+//! - they advance together, and no iteration touches what another in step with it stores, or
+//! - the bytes that they span over the whole nest are disjoint.
+//!
+//! What cannot be proved becomes a condition, tested once outside the nest.
+
+use super::graph::{AccessId, Class, Graph, Kind, Node, Poly, Width};
+use super::lift::Source;
+use super::nest::{Access, Nest, NestLoop, Step};
+use super::plan::Plan;
+use super::refusal::{Refusal, Result};
+use heliac_analysis::alias::{are_always_apart, are_scoped_apart};
+use heliac_ir::{Intrinsic, Op};
+use rustc_hash::FxHashSet;
+
+const MAX_CHECKS: usize = 24;
+
+#[derive(Clone, Debug, Default)]
+pub struct Safety {
+    /// What must hold when the nest is entered.
+    pub checks: Vec<Node>,
+    /// The loads that a store of the nest may overwrite.
+    pub ordered: FxHashSet<AccessId>,
+}
+
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    id: AccessId,
+    access: &'a Access,
+    /// Its place in its body, and how many inner loops come before it there.
+    place: usize,
+    run: usize,
+}
+
+impl Member<'_> {
+    fn start(&self) -> i64 {
+        self.access.address.constant()
+    }
+
+    fn end(&self) -> i64 {
+        self.start() + self.access.bytes()
+    }
+
+    /// Whether it overlaps `other` when that lies `shift` bytes further on.
+    fn overlaps(&self, other: &Self, shift: i64) -> bool {
+        self.start() < other.end() + shift && other.start() + shift < self.end()
+    }
+}
+
+/// The loads, or the stores, of one body that lie at constant distances from each other.
+struct Group<'a> {
+    path: Vec<&'a NestLoop>,
+    /// The address, but for each member's constant.
+    address: Poly,
+    members: Vec<Member<'a>>,
+}
+
+impl<'a> Group<'a> {
+    fn first(&self) -> &Access {
+        self.members[0].access
+    }
+
+    fn body(&self) -> Option<heliac_ir::Block> {
+        self.path.last().map(|lp| lp.header)
+    }
+
+    fn bounds(&self) -> (i64, i64) {
+        let starts = self.members.iter().map(Member::start);
+        (starts.min().unwrap_or(0), self.members.iter().map(Member::end).max().unwrap_or(0))
+    }
+
+    fn pairs<'b>(&'b self, other: &'b Self) -> impl Iterator<Item = (Member<'a>, Member<'a>)> + 'b {
+        self.members.iter().flat_map(|&a| other.members.iter().map(move |&b| (a, b)))
+    }
+
+    fn left_loop(&self) -> bool {
+        self.members.iter().any(|member| member.access.left_loop)
+    }
+}
+
+/// The accesses of a nest that may meet, whatever the plan.
+pub struct Dependences<'a> {
+    nest: &'a Nest,
+    groups: Vec<Group<'a>>,
+    /// A group of stores, and any group.
+    pairs: Vec<(usize, usize)>,
+}
+
+impl<'a> Dependences<'a> {
+    pub fn new(source: &Source, graph: &Graph, nest: &'a Nest) -> Self {
+        let loaded = |node| if let Kind::Load(id, _) = graph.kind(node) { Some(id) } else { None };
+        let live: FxHashSet<AccessId> = nest.nodes(graph).into_iter().filter_map(loaded).collect();
+        let mut groups: Vec<Group> = Vec::new();
+        for path in std::iter::once(Vec::new()).chain(nest.paths()) {
+            let (first, mut run) = (groups.len(), 0);
+            for (place, step) in path.last().map_or(&nest.body, |lp| &lp.body).iter().enumerate() {
+                let &Step::Access(id) = step else {
+                    run += 1;
+                    continue;
+                };
+                let access = nest.access(id);
+                let (member, address) =
+                    (Member { id, access, place, run }, access.address.without_constant());
+                let is_kin =
+                    |g: &&mut Group| g.address == address && g.first().is_store == access.is_store;
+                match groups[first..].iter_mut().find(is_kin) {
+                    _ if !access.is_store && !live.contains(&id) => {}
+                    Some(group) => group.members.push(member),
+                    None => {
+                        groups.push(Group { path: path.clone(), address, members: vec![member] })
+                    }
+                }
+            }
+        }
+        let Source { func, module, forest, .. } = source;
+        let root = forest.headed_by(nest.boundary.header).expect("the nest's root is a loop");
+        let declares = |inst| func.op(inst) == Some(Op::Intrinsic(Intrinsic::NoAliasScopeDecl));
+        let scopes_hold = !forest.insts(func, root).any(declares);
+        let are_apart = |(a, b): (Member, Member)| {
+            let (a, b) = (a.access.inst, b.access.inst);
+            a != b
+                && (are_always_apart(func, module, a, b)
+                    || scopes_hold && are_scoped_apart(func, module, a, b))
+        };
+        let mut pairs = Vec::new();
+        for (i, stores) in groups.iter().enumerate().filter(|(_, group)| group.first().is_store) {
+            for (j, other) in groups.iter().enumerate() {
+                if (j >= i || !other.first().is_store) && !stores.pairs(other).all(are_apart) {
+                    pairs.push((i, j));
+                }
+            }
+        }
+        Self { nest, groups, pairs }
+    }
+
+    pub fn safety(&self, graph: &mut Graph, plan: &Plan) -> Result<Safety> {
+        let mut safety = Safety { checks: self.nest.assumptions.clone(), ..Safety::default() };
+        let trips = self.nest.paths().into_iter().filter_map(|mut path| path.pop());
+        let trips: Vec<Poly> = trips.map(|lp| graph.poly(lp.trips, 32)).collect();
+        for &(i, j) in &self.pairs {
+            let (stores, other) = (&self.groups[i], &self.groups[j]);
+            let mut pair = Pair { graph, plan, trips: &trips, stores, other, is_ordered: false };
+            let condition = pair.condition()?;
+            if pair.is_ordered {
+                safety.ordered.extend(other.members.iter().map(|member| member.id));
+            }
+            if condition != Graph::TRUE && !safety.checks.contains(&condition) {
+                safety.checks.push(condition);
+            }
+        }
+        if safety.checks.len() > MAX_CHECKS { Err(Refusal::TooManyChecks) } else { Ok(safety) }
+    }
+}
+
+struct Pair<'a> {
+    graph: &'a mut Graph,
+    plan: &'a Plan,
+    /// The trip counts of the nest, which are positive wherever they matter.
+    trips: &'a [Poly],
+    stores: &'a Group<'a>,
+    other: &'a Group<'a>,
+    is_ordered: bool,
+}
+
+/// The bytes that a group may touch: `length` of them from `start`, if `holds`.
+struct Extent {
+    start: Poly,
+    length: Poly,
+    holds: Node,
+}
+
+impl<'a> Pair<'a> {
+    fn condition(&mut self) -> Result<Node> {
+        let (store, other) = (self.stores.first().origin, self.other.first().origin);
+        let distance = self.stores.address.minus(&self.other.address);
+        let is_aligned = self.graph.poly_depth(&self.stores.address) <= self.shared().len();
+        let condition = if distance.is_zero() && is_aligned {
+            self.is_ordered = true;
+            self.in_step().unwrap_or(Graph::FALSE)
+        } else {
+            let streaming = self.streaming(&distance);
+            self.is_ordered = streaming.is_some();
+            match streaming {
+                Some(condition)
+                    if self.graph.base_of(&distance).is_some()
+                        || self.disjoint() != Some(Graph::TRUE) =>
+                {
+                    condition
+                }
+                _ => {
+                    let disjoint = self.disjoint().ok_or(Refusal::MayOverlap { store, other })?;
+                    let in_place = self.in_place(&distance).filter(|_| disjoint != Graph::TRUE);
+                    self.is_ordered = in_place.is_some();
+                    self.graph.or(disjoint, in_place.unwrap_or(Graph::FALSE))
+                }
+            }
+        };
+        if condition == Graph::FALSE {
+            Err(Refusal::Dependence { store, other })
+        } else {
+            Ok(condition)
+        }
+    }
+
+    /// The loops around both groups.
+    fn shared(&self) -> &'a [&'a NestLoop] {
+        let both = self.stores.path.iter().zip(&self.other.path);
+        &self.stores.path[..both.take_while(|(a, b)| a.header == b.header).count()]
+    }
+
+    /// The iterations in step and the bytes between them, if both groups are in the body of a
+    /// vector loop without inner loops.
+    fn lane_stride(&mut self) -> Option<(i64, i64)> {
+        let lp = self.stores.path.last().filter(|lp| lp.is_innermost())?;
+        let across = self.plan.across(lp).filter(|_| self.other.body() == Some(lp.header))?;
+        let stride = self.graph.stride(&self.stores.address, lp.depth)?.as_int()?;
+        Some((across.block().into(), stride))
+    }
+
+    /// The condition for groups with the same address, but for constants.
+    fn in_step(&mut self) -> Option<Node> {
+        let (stores, other) = (self.stores, self.other);
+        let same_body = stores.body() == other.body();
+        for (store, access) in stores.pairs(other).filter(|(a, b)| a.overlaps(b, 0)) {
+            let is_read_back = same_body && store.run == access.run && store.place < access.place;
+            let passed = |a: Member, inner: &Group, outer: &Group| {
+                let entered = inner.path.get(outer.path.len());
+                a.access.left_loop && !a.access.is_store && entered.is_some()
+            };
+            if is_read_back && !access.access.is_store || passed(access, stores, other) {
+                return None;
+            }
+        }
+        let mut condition = Graph::TRUE;
+        for lp in self.shared().iter().filter(|lp| self.plan.reorders(lp)) {
+            let is_vector_body = self.plan.across(lp).is_some() && lp.is_innermost();
+            let is_lone_store = std::ptr::eq(stores, other) && stores.members.len() == 1;
+            match self.lane_stride() {
+                // The lanes of one scatter are written in order.
+                _ if is_vector_body && is_lone_store => {}
+                Some((block, stride)) if is_vector_body => {
+                    let is_hit = |(store, access): (Member, Member)| {
+                        let earliest = if access.access.is_store { 1 - block } else { 1 };
+                        (earliest..block).any(|k| k != 0 && store.overlaps(&access, k * stride))
+                    };
+                    if stores.pairs(other).any(is_hit) {
+                        return None;
+                    }
+                }
+                _ => {
+                    let separate = self.separates(lp)?;
+                    condition = self.graph.and(condition, separate);
+                }
+            }
+        }
+        Some(condition)
+    }
+
+    /// The condition on which no two iterations of `lp` touch the same byte. Taking the loops in
+    /// the order of their strides, `lp` and each one after it must step over all that those before
+    /// it span, as the dimensions of an array do.
+    fn separates(&mut self, lp: &NestLoop) -> Option<Node> {
+        let address = &self.stores.address;
+        let (a, b) = (self.stores.bounds(), self.other.bounds());
+        let mut span = Poly::int(32, a.1.max(b.1) - a.0.min(b.0));
+        let mut dimensions = Vec::new();
+        for inner in &self.shared()[lp.depth - 1..] {
+            let stride = self.graph.stride(address, inner.depth)?;
+            let stride = if stride.terms().all(|(scale, _)| scale < 0) && stride.constant() <= 0 {
+                stride.times_int(-1)
+            } else {
+                stride
+            };
+            let degree = stride.terms().map(|(_, factors)| factors.count()).max().unwrap_or(0);
+            let size = stride.terms().map(|term| term.0.abs()).max().unwrap_or(stride.constant());
+            let trips = self.graph.poly(inner.trips, 32);
+            if self.graph.poly_depth(&stride.times(&trips)) >= lp.depth
+                || stride.is_zero() && inner.depth == lp.depth
+            {
+                return None;
+            }
+            dimensions.push(((degree, size, usize::MAX - inner.depth), inner.depth, stride, trips));
+        }
+        dimensions.sort_by_key(|dimension| dimension.0);
+        let (mut condition, mut reached) = (Graph::TRUE, false);
+        for (_, depth, stride, trips) in dimensions {
+            reached |= depth == lp.depth;
+            let slack = if reached { stride.minus(&span) } else { stride.clone() };
+            let holds = self.non_negative(&slack)?;
+            // A constant stride seldom steps over a span that is not constant.
+            if holds != Graph::TRUE && stride.as_int().is_some() {
+                return None;
+            }
+            condition = self.graph.and(condition, holds);
+            span = span.plus(&stride.times(&trips.plus_int(-1)));
+        }
+        Some(condition)
+    }
+
+    /// The condition on which a distance in bytes is not negative, if it can be tested in advance.
+    fn non_negative(&mut self, poly: &Poly) -> Option<Node> {
+        let is_count = |atom: Node| {
+            let is_it = |trips: &Poly| {
+                trips.constant() == 0
+                    && trips.atoms().eq([atom])
+                    && trips.terms().all(|term| term.0 == 1)
+            };
+            self.trips.iter().any(is_it)
+        };
+        let mut least = Some(i128::from(poly.constant()));
+        for (scale, factors) in poly.terms() {
+            let mut lows = factors
+                .map(|atom| self.graph.range(atom).low.max(if is_count(atom) { 1 } else { -1 }));
+            let product = lows.try_fold(i128::from(scale), |all, low| {
+                (all >= 0 && low >= 0).then(|| all.saturating_mul(low))
+            });
+            least = least.zip(product).map(|(a, b)| a.saturating_add(b));
+        }
+        if least.is_some_and(|least| least >= 0) {
+            return Some(Graph::TRUE);
+        }
+        let (node, zero) = (self.graph.sum_of(poly), self.graph.int(0));
+        let node = self.graph.wrap(node, Width::signed(32));
+        (self.graph.depth(node) == 0).then(|| self.graph.at_least(node, zero))
+    }
+
+    /// For two streams that advance together: the stores must trail the loads, as they do in
+    /// place, or else lead them by more than one pass covers.
+    fn streaming(&mut self, distance: &Poly) -> Option<Node> {
+        let (block, stride) = self.lane_stride()?;
+        let is_fixed = self.graph.poly_depth(distance) == 0;
+        if !is_fixed || stride == 0 || !self.plan.jams.is_empty() {
+            return None;
+        }
+        let (mut low, mut high) = (i64::MAX, i64::MIN);
+        for (store, access) in self.stores.pairs(self.other) {
+            let is_merged = store.access.is_merged || access.access.is_merged;
+            let earliest = match access.access.is_store {
+                true => 1 - block,
+                false => i64::from(access.place < store.place && !is_merged),
+            };
+            for later in [earliest, block - 1] {
+                low = low.min(access.start() + later * stride - store.end() + 1);
+                high = high.max(access.end() + later * stride - store.start());
+            }
+        }
+        Some(self.at_least(&distance.plus_int(-low), &Poly::int(32, high - low)))
+    }
+
+    /// The condition on which the groups are the same elements, if that would be safe.
+    fn in_place(&mut self, distance: &Poly) -> Option<Node> {
+        let is_loaded_first = |(store, load): (Member, Member)| {
+            let is_moved = |access: &Access| access.is_merged || access.left_loop;
+            load.place < store.place
+                && !load.access.is_store
+                && !is_moved(load.access)
+                && !is_moved(store.access)
+        };
+        let is_plausible = self.graph.poly_depth(distance) == 0
+            && distance.atoms().all(|atom| self.graph.class(atom) == Class::Pointer)
+            && self.stores.body() == self.other.body()
+            && self.stores.bounds() == self.other.bounds()
+            && self.stores.pairs(self.other).all(is_loaded_first);
+        let safe = is_plausible.then(|| self.in_step()).flatten()?;
+        let (distance, zero) = (self.graph.sum_of(distance), self.graph.int(0));
+        let distance = self.graph.wrap(distance, Width::unsigned(32));
+        let same = self.graph.equal(distance, zero);
+        Some(self.graph.and(same, safe))
+    }
+
+    fn at_least(&mut self, a: &Poly, b: &Poly) -> Node {
+        let [a, b] = [a, b].map(|poly| {
+            let node = self.graph.sum_of(poly);
+            self.graph.wrap(node, Width::unsigned(32))
+        });
+        self.graph.at_least(a, b)
+    }
+
+    fn disjoint(&mut self) -> Option<Node> {
+        let (a, b) = (self.extent(self.stores)?, self.extent(self.other)?);
+        let holds = self.graph.and(a.holds, b.holds);
+        let ahead = b.start.minus(&a.start);
+        let behind = ahead.times_int(-1);
+        if ahead.atoms().all(|atom| self.graph.class(atom) != Class::Pointer) {
+            for (gap, length) in [(&ahead, &a.length), (&behind, &b.length)] {
+                if self.non_negative(&gap.minus(length)) == Some(Graph::TRUE) {
+                    return Some(holds);
+                }
+            }
+            // Parts of one array that start close together would fail the test nearly always.
+            if ahead.as_int().is_some_and(|gap| gap.abs() <= 64) && !self.other.left_loop() {
+                return Some(Graph::FALSE);
+            }
+        }
+        let (first, second) = (self.at_least(&ahead, &a.length), self.at_least(&behind, &b.length));
+        let apart = self.graph.and(first, second);
+        Some(self.graph.and(holds, apart))
+    }
+
+    fn extent(&mut self, group: &Group) -> Option<Extent> {
+        let (low, high) = group.bounds();
+        let (mut start, mut length) = (group.address.plus_int(low), Poly::int(32, high - low));
+        // An index that is not an induction may still be bounded, as that of a table is.
+        let graph = &*self.graph;
+        let irregular = start.terms_with(|atom| {
+            graph.depth(atom) > 0 && !matches!(graph.kind(atom), Kind::Counter(_))
+        });
+        let index = self.graph.sum_of(&irregular);
+        let range = self.graph.range(index);
+        if !range.fits(25, true) {
+            return None;
+        }
+        start = start.minus(&irregular).plus_int(range.low as i64);
+        length = length.plus_int((range.high - range.low) as i64);
+        let mut holds = Graph::TRUE;
+        for lp in &group.path {
+            let (rest, stride) = start.split(self.graph.counter(lp.depth));
+            let mut reach = stride.times(&self.graph.poly(lp.trips, 32).plus_int(-1));
+            if self.graph.poly_depth(&reach) > 0 {
+                return None;
+            }
+            start = rest;
+            if stride.constant() <= 0 && stride.terms().all(|(scale, _)| scale < 0) {
+                (start, reach) = (start.plus(&reach), reach.times_int(-1));
+                let falls = self.non_negative(&stride.times_int(-1))?;
+                holds = self.graph.and(holds, falls);
+            } else {
+                let rises = self.non_negative(&stride)?;
+                holds = self.graph.and(holds, rises);
+            }
+            length = length.plus(&reach);
+        }
+        Some(Extent { start, length, holds })
+    }
+}

@@ -1,0 +1,350 @@
+//! Writes the code for a plan.
+//!
+//! Values are made on demand, from the stores and the carried variables backwards. Each goes in
+//! the outermost loop that it can, and is made once for all the copies of a body in which it is
+//! the same. That is what keeps accumulators in registers and shares loads between jammed copies.
+
+mod access;
+mod fixed_point;
+mod float;
+mod lanes;
+mod loops;
+mod reduce;
+mod scalar;
+mod sums;
+
+use super::dependence::Safety;
+use super::graph::{AccessId, Depth, Depths, Graph, Kind, Node, Poly};
+use super::nest::{MAX_DEPTH, Nest, Step, accesses_of};
+use super::plan::Plan;
+use super::price::{Frequencies, Trips};
+use super::refusal::{Refusal, Result};
+use crate::Options;
+use heliac_ir::{Block, Builder, Function, Intrinsic, Mve, Origin, Type, Value};
+use heliac_target::{TargetModel, VectorUnit};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Which copy of a body: how many iterations ahead it is in the loop at each depth.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+struct Ahead([u8; MAX_DEPTH + 1]);
+
+impl Ahead {
+    /// The first copy in which a value that varies only with `loops` is the same.
+    fn only(mut self, loops: Depths) -> Self {
+        (0..=MAX_DEPTH).filter(|&depth| !loops.has(depth)).for_each(|depth| self.0[depth] = 0);
+        self
+    }
+
+    fn with(mut self, depth: Depth, iterations: u32) -> Self {
+        self.0[depth] = iterations as u8;
+        self
+    }
+}
+
+/// The lanes that a register holds. Values of twice the lane width take two registers, of the even
+/// and of the odd lanes, which is the order that widening and narrowing instructions use.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+enum Part {
+    Whole,
+    Even,
+    Odd,
+}
+
+const HALVES: [Part; 2] = [Part::Even, Part::Odd];
+
+/// What is asked of a node.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+enum Form {
+    Scalar(Type),
+    /// Part of so many lanes, each right in so many low bits.
+    Vector {
+        lanes: u32,
+        part: Part,
+        bits: u32,
+    },
+}
+
+/// The registers of a carried variable: one, or the two halves.
+type Held = smallvec::SmallVec<[Value; 2]>;
+
+/// A body that is being written.
+#[derive(Default)]
+struct Scope {
+    /// Where its next instruction goes.
+    block: Option<Block>,
+    /// The preheader and the header of its loop.
+    entry: Option<(Block, Block)>,
+    /// The number of the first iteration, and how many each pass does.
+    progress: Option<(Node, u32)>,
+    /// How far ahead each of its copies is.
+    copies: Vec<u32>,
+    frequency: Trips,
+    /// It has no inner loop.
+    is_one_run: bool,
+    values: FxHashMap<(Node, Form, Ahead), Result<Value>>,
+    held: FxHashMap<(Node, Ahead), Held>,
+    polys: FxHashMap<(Poly, Ahead), Value>,
+    loads: FxHashMap<access::LoadKey, Value>,
+    /// Phis, with what each pass adds to them.
+    inductions: Vec<(Value, Value)>,
+}
+
+/// The vector loop that is being written.
+#[derive(Clone, Copy)]
+struct Lanes {
+    depth: Depth,
+    count: u32,
+    /// If it is predicated: the iterations that are left, and the mask of their lanes.
+    left: Option<(Value, Value)>,
+}
+
+#[derive(Clone, Copy)]
+enum Cursor {
+    Scope(Depth),
+    Block(Block),
+}
+
+/// What the code is made from.
+#[derive(Clone, Copy)]
+pub struct Design<'a> {
+    pub nest: &'a Nest,
+    pub plan: &'a Plan,
+    pub safety: &'a Safety,
+    pub target: &'a dyn TargetModel,
+    pub unit: VectorUnit,
+    pub options: &'a Options,
+}
+
+pub struct Emitted {
+    /// The last block, which has no terminator yet.
+    pub end: Block,
+    /// The values of the nest's results.
+    pub results: Vec<Value>,
+    pub frequencies: Frequencies,
+    /// How the vector loop reaches memory, other than by plain loads and stores.
+    pub forms: Vec<&'static str>,
+}
+
+struct Emitter<'a> {
+    func: &'a mut Function,
+    graph: &'a mut Graph,
+    nest: &'a Nest,
+    design: Design<'a>,
+    /// What stands in `func` for each value from outside the nest, if not that value itself.
+    stand_ins: &'a FxHashMap<Value, Value>,
+    scopes: Vec<Scope>,
+    cursor: Cursor,
+    copy: Ahead,
+    lanes: Option<Lanes>,
+    origin: Origin,
+    /// Inside the remainder of a jammed loop, which gets the smallest code.
+    is_remainder: bool,
+    /// The loads that something uses.
+    live: FxHashSet<AccessId>,
+    /// How often each node is an operand.
+    uses: FxHashMap<Node, u32>,
+    /// For each access, the accesses that no loop separates from it.
+    runs: FxHashMap<AccessId, Vec<AccessId>>,
+    last_block: Block,
+    frequencies: Frequencies,
+    forms: Vec<&'static str>,
+}
+
+/// Writes the nest from the end of `start`, which has no terminator. A check that fails branches
+/// to `fallback`.
+pub fn emit(
+    func: &mut Function,
+    graph: &mut Graph,
+    design: Design,
+    stand_ins: &FxHashMap<Value, Value>,
+    (start, fallback): (Block, Block),
+) -> Result<Emitted> {
+    let nest = design.nest;
+    let loaded = |node| if let Kind::Load(id, _) = graph.kind(node) { Some(id) } else { None };
+    let nodes = nest.nodes(graph);
+    let live = nodes.iter().copied().filter_map(loaded).collect();
+    let mut uses = FxHashMap::default();
+    for operand in
+        nodes.iter().flat_map(|&node| graph.operands(node)).chain(nest.roots_of(&nest.body))
+    {
+        *uses.entry(graph.bare(operand)).or_default() += 1;
+    }
+    let mut runs = FxHashMap::default();
+    for path in nest.paths() {
+        for run in path[path.len() - 1].body.split(|step| matches!(step, Step::Loop(_))) {
+            let run: Vec<AccessId> = accesses_of(run).collect();
+            runs.extend(run.iter().map(|&id| (id, run.clone())));
+        }
+    }
+    let outside =
+        Scope { block: Some(start), copies: vec![0], frequency: Trips::ONCE, ..Scope::default() };
+    let mut emitter = Emitter {
+        func,
+        graph,
+        nest,
+        design,
+        stand_ins,
+        scopes: vec![outside],
+        cursor: Cursor::Scope(0),
+        copy: Ahead::default(),
+        lanes: None,
+        origin: nest.root().origin,
+        is_remainder: false,
+        live,
+        uses,
+        runs,
+        last_block: start,
+        frequencies: vec![(start, Trips::ONCE)],
+        forms: Vec::new(),
+    };
+    emitter.check(fallback)?;
+    emitter.body(&nest.body)?;
+    let results = nest.results.iter().map(|&(_, ty, node)| emitter.typed(node, ty));
+    let results = results.collect::<Result<_>>()?;
+    let end = emitter.block(0);
+    Ok(Emitted { end, results, frequencies: emitter.frequencies, forms: emitter.forms })
+}
+
+impl Emitter<'_> {
+    fn check(&mut self, fallback: Block) -> Result<()> {
+        let mut pending = self.design.safety.checks.clone();
+        pending.reverse();
+        while let Some(check) = pending.pop() {
+            if let (Kind::And, [first, second, _]) = self.graph.get(check) {
+                pending.extend([second, first]);
+                continue;
+            }
+            let holds = self.typed(check, Type::I1)?;
+            let next = self.new_block(Trips::ONCE);
+            self.b().cond_br(holds, next, fallback);
+            self.scopes[0].block = Some(next);
+        }
+        Ok(())
+    }
+
+    fn body(&mut self, steps: &[Step]) -> Result<()> {
+        let is_access = |step: &Step| matches!(step, Step::Access(_));
+        for run in steps.chunk_by(|a, b| is_access(a) && is_access(b)) {
+            match &run[0] {
+                Step::Loop(inner) => self.nested_loop(inner)?,
+                Step::Access(_) => self.accesses(&accesses_of(run).collect::<Vec<_>>())?,
+            }
+        }
+        Ok(())
+    }
+
+    fn depth(&self) -> Depth {
+        self.scopes.len() - 1
+    }
+
+    fn block(&self, depth: Depth) -> Block {
+        self.scopes[depth].block.expect("an open scope has a block")
+    }
+
+    fn new_block(&mut self, frequency: Trips) -> Block {
+        self.last_block = self.func.add_block_after(self.last_block);
+        self.frequencies.push((self.last_block, frequency));
+        self.last_block
+    }
+
+    /// Every copy of the open body.
+    fn copies(&self) -> Vec<Ahead> {
+        let mut all = vec![Ahead::default()];
+        for (depth, scope) in self.scopes.iter().enumerate() {
+            let each = |copy: &Ahead| {
+                scope.copies.iter().map(|&by| copy.with(depth, by)).collect::<Vec<_>>()
+            };
+            all = all.iter().flat_map(each).collect();
+        }
+        all
+    }
+
+    fn b(&mut self) -> Builder<'_> {
+        let block = match self.cursor {
+            Cursor::Scope(depth) => self.block(depth),
+            Cursor::Block(block) => block,
+        };
+        let mut builder = Builder::at_end(self.func, block);
+        builder.origin = self.origin;
+        builder
+    }
+
+    fn at<T>(&mut self, cursor: Cursor, write: impl FnOnce(&mut Self) -> T) -> T {
+        let saved = (std::mem::replace(&mut self.cursor, cursor), self.origin, self.copy);
+        let result = write(self);
+        (self.cursor, self.origin, self.copy) = saved;
+        result
+    }
+
+    /// The value of `node` in a form, which `make` writes if this is the first demand for it.
+    fn remembered(
+        &mut self,
+        node: Node,
+        form: Form,
+        make: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        let depth = self.graph.depth(node);
+        let key = (node, form, self.copy.only(self.graph.varies(node)));
+        if let Some(&known) = self.scopes[depth].values.get(&key) {
+            return known;
+        }
+        // One form may be tried by way of another, which must not come back to it.
+        let unfinished = Err(self.lacks("this operation", node));
+        self.scopes[depth].values.insert(key, unfinished);
+        let made = self.at(Cursor::Scope(depth), |this| {
+            this.copy = key.2;
+            if depth > 0 && this.graph.origin_of(node) != Origin::default() {
+                this.origin = this.graph.origin_of(node);
+            }
+            this.graph.origin = this.origin;
+            make(this)
+        });
+        self.scopes[depth].values.insert(key, made);
+        made
+    }
+
+    fn held(&self, node: Node) -> Held {
+        let key = (self.graph.bare(node), self.copy.only(self.graph.varies(node)));
+        self.scopes[self.graph.depth(node)].held[&key].clone()
+    }
+
+    fn hold(&mut self, node: Node, copy: Ahead, held: Held) {
+        let key = (node, copy.only(self.graph.varies(node)));
+        self.scopes[self.graph.depth(node)].held.insert(key, held);
+    }
+
+    fn is_used_once(&self, node: Node) -> bool {
+        self.uses.get(&self.graph.bare(node)).is_none_or(|&count| count == 1)
+    }
+
+    fn lacks(&self, what: &'static str, node: Node) -> Refusal {
+        Refusal::NoInstruction(what, self.graph.origin_of(node))
+    }
+
+    fn note(&mut self, form: &'static str) {
+        if !self.forms.contains(&form) {
+            self.forms.push(form);
+        }
+    }
+
+    /// A Helium intrinsic, whose last operands are the constants `modes`.
+    fn mve(&mut self, op: Mve, operands: &[Value], modes: &[u32], ty: Type) -> Value {
+        self.mve_where(op, operands, modes, None, ty)
+    }
+
+    fn mve_where(
+        &mut self,
+        op: Mve,
+        operands: &[Value],
+        modes: &[u32],
+        mask: Option<Value>,
+        ty: Type,
+    ) -> Value {
+        let mut args = operands.to_vec();
+        args.extend(modes.iter().map(|&mode| self.func.int(Type::I32, mode.into())));
+        args.extend(mask);
+        let intrinsic =
+            if mask.is_some() { Intrinsic::MvePredicated(op) } else { Intrinsic::Mve(op) };
+        self.b().intrinsic(intrinsic, &args, ty)
+    }
+}

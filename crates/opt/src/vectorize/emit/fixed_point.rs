@@ -1,0 +1,614 @@
+//! Fixed-point arithmetic: products, shifts and clamps whose exact intermediate values are wider
+//! than a lane. With `w` the lane width, each rule is an identity on unbounded integers:
+//!
+//! | Expression | Instruction | Side condition |
+//! |---|---|---|
+//! | `a * b >> w`, rounded or not | `vmulh`, `vrmulh` | `a` and `b` fit |
+//! | `a * b >> w - 1` | `vqdmulh`, `vqrdmulh` | also the result fits, or is clamped |
+//! | `a ± b >> 1` | `vhadd`, `vrhadd`, `vhsub` | `a` and `b` fit |
+//! | `a + 2^(k-1) >> k` | `vrshr`, `vrshl` | `a` fits |
+//! | `clamp(a ± b)`, `clamp(a << k)` | `vqadd`, `vqsub`, `vqshl` | the operands fit |
+//! | `clamp(a >> k)` to half a lane | `vqmovn`, `vqshrn`, `vqrshrn` | `a` fits |
+//! | `abs(a - b)` | `vabd` | `a` and `b` fit |
+//!
+//! Anything else of up to two lanes' width is computed as a high and a low word.
+
+use super::lanes::HalfLanes;
+use super::scalar::extremum;
+use super::{Emitter, HALVES, Part};
+use crate::vectorize::graph::{Clamp, Kind, Node, Width};
+use crate::vectorize::refusal::Result;
+use heliac_analysis::Interval;
+use heliac_ir::{BinOp, IntPred, Intrinsic, Mve, Value};
+
+/// `operand >> count`, after adding half of what is shifted out if it `rounds`.
+#[derive(Clone, Copy)]
+struct Shift {
+    operand: Node,
+    count: u32,
+    rounds: bool,
+}
+
+impl Emitter<'_> {
+    fn as_shift(&mut self, node: Node) -> Option<Shift> {
+        let (Kind::Shr, [operand, count, _]) = self.graph.get(node) else { return None };
+        let count = self.graph.as_int(count).filter(|count| (1..=64).contains(count))? as u32;
+        Some(match self.graph.split_constant(operand) {
+            (rest, half) if half == 1 << (count - 1) => {
+                Shift { operand: rest, count, rounds: true }
+            }
+            _ => Shift { operand, count, rounds: false },
+        })
+    }
+
+    fn as_pair(&self, node: Node, kind: Kind, bits: u32) -> Option<(Node, Node, Width)> {
+        let (found, [a, b, _]) = self.graph.get(node);
+        (found == kind).then(|| Some((a, b, self.graph.common_width(&[a, b], bits)?)))?
+    }
+
+    fn binary_mve(
+        &mut self,
+        op: Mve,
+        (a, b): (Node, Node),
+        modes: &[u32],
+        part: Part,
+    ) -> Result<Value> {
+        let operands = [self.exact(a, part)?, self.exact(b, part)?];
+        Ok(self.mve(op, &operands, modes, self.vector_type(part)))
+    }
+
+    /// The operands of `|a - b|` or of `max(a, b) - min(a, b)`, if they fit lanes of `bits`.
+    pub(super) fn as_distance(&self, node: Node, bits: u32) -> Option<(Node, Node, Width)> {
+        match self.graph.get(node) {
+            (Kind::Abs, [difference, ..]) => self.as_pair(difference, Kind::Sub, bits),
+            (Kind::Sub, [greater, lesser, _]) => self
+                .as_pair(greater, Kind::Max, bits)
+                .filter(|&pair| self.as_pair(lesser, Kind::Min, bits) == Some(pair)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn absolute_difference(&mut self, node: Node, part: Part) -> Option<Result<Value>> {
+        let (a, b, width) = self.as_distance(node, self.bits(part))?;
+        Some(self.binary_mve(Mve::Vabd, (a, b), &[(!width.signed).into()], part))
+    }
+
+    pub(super) fn sum(&mut self, node: Node, part: Part, needed: u32) -> Result<Value> {
+        if self.graph.fits(node, Width::signed(self.bits(part)))
+            && let Some(accumulated) = self.doubling_accumulate(node, part)
+        {
+            return accumulated;
+        }
+        let [a, b, _] = self.graph.get(node).1;
+        // A product by a scalar is free in a multiply-accumulate, even a product that is a shift.
+        let is_scaled = |this: &Self, x: Node| {
+            let (kind, [_, factor, _]) = this.graph.get(x);
+            kind == Kind::Mul && this.is_varying(x) && !this.is_varying(factor)
+        };
+        let (a, b) = if is_scaled(self, a) && !is_scaled(self, b) { (b, a) } else { (a, b) };
+        let first = self.low(a, part, needed)?;
+        let second = match is_scaled(self, b)
+            && self.narrow_width(b).is_none_or(|_| part == Part::Whole)
+        {
+            true => self
+                .in_lanes(b, part, 64 + needed, |this| this.product_lanes(b, part, needed, true))?,
+            false => self.low(b, part, needed)?,
+        };
+        Ok(self.b().binary(BinOp::Add, first, second))
+    }
+
+    /// `c + (a * b >> w - 1)` for a scalar `b`, clamped to a lane.
+    fn doubling_accumulate(&mut self, node: Node, part: Part) -> Option<Result<Value>> {
+        let width = Width::signed(self.bits(part));
+        let (Kind::Add, [x, y, _]) = self.graph.get(node) else { return None };
+        let (addend, (a, b, rounds)) =
+            [(x, y), (y, x)].into_iter().find_map(|(addend, product)| {
+                let suits = self.graph.fits(addend, width)
+                    && self.graph.fits(product, width)
+                    && self.is_varying(addend);
+                let doubled = self
+                    .as_doubled(product, width.bits)
+                    .filter(|found| suits && !self.is_varying(found.1));
+                Some((addend, doubled?))
+            })?;
+        let op = if rounds { Mve::Vqrdmlah } else { Mve::Vqdmlah };
+        let operands =
+            (|| Ok([self.exact(addend, part)?, self.exact(a, part)?, self.scalar(b, 32)?]))();
+        Some(operands.map(|operands| self.mve(op, &operands, &[], self.vector_type(part))))
+    }
+
+    /// Operands for which `node` is the high half of their doubled product, and whether it rounds.
+    /// A shorter shift qualifies if an operand has room to be scaled up.
+    fn as_doubled(&mut self, node: Node, bits: u32) -> Option<(Node, Node, bool)> {
+        let shift = self.as_shift(node).filter(|shift| shift.count < bits)?;
+        let (a, b, width) =
+            self.as_pair(shift.operand, Kind::Mul, bits).filter(|pair| pair.2.signed)?;
+        let scale = 1 << (bits - 1 - shift.count);
+        let is_narrow = self.graph.common_width(&[shift.operand], bits).is_some();
+        let (scaled_a, scaled_b) = (self.graph.mul_int(a, scale), self.graph.mul_int(b, scale));
+        if self.graph.fits(scaled_b, width) && !(is_narrow && self.is_varying(b)) {
+            Some((a, scaled_b, shift.rounds))
+        } else {
+            (self.graph.fits(scaled_a, width) && !is_narrow).then_some((scaled_a, b, shift.rounds))
+        }
+    }
+
+    /// `node` as half of each lane of a register that is there already.
+    fn as_half_lanes(&mut self, node: Node, part: Part) -> Option<Result<HalfLanes>> {
+        if part == Part::Whole {
+            let Kind::Load(id, _) = self.graph.kind(node) else { return None };
+            return self.packed_field(id);
+        }
+        self.narrow_width(node)?;
+        let is_top = part == Part::Odd;
+        Some(self.exact(node, Part::Whole).map(|register| HalfLanes { register, is_top }))
+    }
+
+    /// With `is_added`, the product is to be the operand of an addition.
+    pub(super) fn product_lanes(
+        &mut self,
+        node: Node,
+        part: Part,
+        needed: u32,
+        is_added: bool,
+    ) -> Result<Value> {
+        let [mut a, mut b, _] = self.graph.get(node).1;
+        while let (Kind::Mul, [inner, factor, _]) = self.graph.get(a)
+            && !self.is_varying(factor)
+            && !self.is_varying(b)
+        {
+            (a, b) = (inner, self.graph.mul(factor, b));
+        }
+        let (bits, ty) = (self.bits(part), self.vector_type(part));
+        let power = self.graph.as_int(b).filter(|&factor| factor > 0 && factor.count_ones() == 1);
+        let power = power.map(i128::trailing_zeros).filter(|_| !is_added);
+        let narrow =
+            self.graph.common_width(&[a, b], bits / 2).filter(|_| bits > 8 && needed > bits / 2);
+        if let Some(count @ 1..) = power.filter(|&count| count <= bits / 2)
+            && let Some(width) = self.graph.common_width(&[a], bits / 2)
+            && let Some(half) = self.as_half_lanes(a, part).transpose()?
+        {
+            let modes = [count, (!width.signed).into(), half.is_top.into()];
+            return Ok(self.mve(Mve::VshllImm, &[half.register], &modes, ty));
+        }
+        if let Some(width) = narrow.filter(|_| !is_added || self.is_varying(b))
+            && let Some(first) = self.as_half_lanes(a, part).transpose()?
+            && let Some(second) = self.as_half_lanes(b, part).transpose()?
+            && first.is_top == second.is_top
+        {
+            let modes = [(!width.signed).into(), first.is_top.into()];
+            return Ok(self.mve(Mve::Vmull, &[first.register, second.register], &modes, ty));
+        }
+        match power {
+            Some(count) if count >= bits => Ok(self.func.int(ty, 0)),
+            Some(count) => {
+                let value = self.low(a, part, needed.saturating_sub(count))?;
+                Ok(self.b().binary_imm(BinOp::Shl, value, count.into()))
+            }
+            None => {
+                let (a, b) = (self.low(a, part, needed)?, self.low(b, part, needed)?);
+                Ok(self.b().binary(BinOp::Mul, a, b))
+            }
+        }
+    }
+
+    pub(super) fn shift_right(&mut self, node: Node, part: Part, needed: u32) -> Result<Value> {
+        let Some(shift) = self.as_shift(node) else { return self.shift_by_variable(node, part) };
+        let (bits, ty) = (self.bits(part), self.vector_type(part));
+        let (Shift { operand, count, rounds }, unrounded) = (shift, self.graph.get(node).1[0]);
+        if let Some((a, b, rounds)) = self.as_doubled(node, bits) {
+            let op = if rounds { Mve::Vqrdmulh } else { Mve::Vqdmulh };
+            // Only the square of the least number saturates.
+            let least = Width::signed(bits).range().low;
+            if !(self.graph.range(a).contains(least) && self.graph.range(b).contains(least)) {
+                return self.binary_mve(op, (a, b), &[], part);
+            }
+            if let Some(wrapped) = self.wrapping_doubled(op, a, b, part) {
+                return wrapped;
+            }
+        }
+        if count == 1
+            && let Some(halved) = self.halved(operand, rounds, part)
+        {
+            return halved;
+        }
+        if let Some(width) = self.graph.common_width(&[operand], bits).filter(|_| count <= bits) {
+            let value = self.exact(operand, part)?;
+            return Ok(self.shifted(value, count, rounds, width.signed));
+        }
+        if needed + count <= bits {
+            let value = self.low(unrounded, part, needed + count)?;
+            return Ok(self.shifted_right(value, count, false));
+        }
+        if let Some((a, b, width)) =
+            self.as_pair(operand, Kind::Mul, bits).filter(|_| rounds && count == bits)
+        {
+            return self.binary_mve(Mve::Vrmulh, (a, b), &[(!width.signed).into()], part);
+        }
+        let half = self.graph.shr_int(operand, 1);
+        if let Some(width) =
+            self.graph.common_width(&[half], bits).filter(|_| (2..=bits).contains(&count))
+            && let Some(halved) = self.halved(operand, false, part)
+        {
+            return Ok(self.shifted(halved?, count - 1, rounds, width.signed));
+        }
+        let double = self.graph.common_width(&[unrounded], 2 * bits);
+        let is_cheap = count >= bits
+            && self.has_cheap_high(if count > bits { operand } else { unrounded }, bits);
+        if self.can_split(part) && !is_cheap {
+            if count > bits {
+                return Err(self.lacks("a shift of this width", node));
+            }
+            let halves = self.halves(operand, needed + count)?;
+            return Ok(self.narrowed_pair(halves, shift, None));
+        }
+        if double.is_none() && needed + count > 2 * bits {
+            return Err(self.lacks("a shift of this width", node));
+        }
+        let signed = double.is_none_or(|width| width.signed);
+        if count >= bits {
+            let rounds =
+                rounds && count > bits && self.graph.common_width(&[operand], 2 * bits) == double;
+            let high = self.high(if rounds { operand } else { unrounded }, part)?;
+            return Ok(self.shifted(high, count - bits, rounds, signed));
+        }
+        let (low, high) = (self.exact(unrounded, part)?, self.high(unrounded, part)?);
+        let low = self.shifted_right(low, count, false);
+        Ok(self.mve(Mve::Vsli, &[low, high], &[bits - count], ty))
+    }
+
+    fn shifted(&mut self, value: Value, count: u32, rounds: bool, signed: bool) -> Value {
+        match rounds {
+            true => {
+                self.mve(Mve::VrshrImm, &[value], &[count, (!signed).into()], self.func.ty(value))
+            }
+            false => self.shifted_right(value, count, signed),
+        }
+    }
+
+    /// A doubling multiply by a scalar that wraps instead of saturating. If the scalar is the least
+    /// number the result is `-a`; so it is replaced by 0, and `a * -1` is added.
+    fn wrapping_doubled(&mut self, op: Mve, a: Node, b: Node, part: Part) -> Option<Result<Value>> {
+        if self.is_varying(b) {
+            return None;
+        }
+        let [least, zero, minus_one] =
+            [Width::signed(self.bits(part)).range().low, 0, -1].map(|n| self.graph.int(n));
+        let is_least = self.graph.equal(b, least);
+        let (safe, sign) =
+            (self.graph.select(is_least, zero, b), self.graph.select(is_least, minus_one, zero));
+        Some((|| {
+            let product = self.binary_mve(op, (a, safe), &[], part)?;
+            let (a, sign) = (self.exact(a, part)?, self.exact(sign, part)?);
+            let negated = self.b().binary(BinOp::Mul, a, sign);
+            Ok(self.b().binary(BinOp::Add, product, negated))
+        })())
+    }
+
+    fn halved(&mut self, node: Node, rounds: bool, part: Part) -> Option<Result<Value>> {
+        let kind = self.graph.kind(node);
+        let op = match (kind, rounds) {
+            (Kind::Add, false) => Mve::Vhadd,
+            (Kind::Add, true) => Mve::Vrhadd,
+            (Kind::Sub, false) => Mve::Vhsub,
+            _ => return None,
+        };
+        let (a, b, width) = self.as_pair(node, kind, self.bits(part))?;
+        Some(self.binary_mve(op, (a, b), &[(!width.signed).into()], part))
+    }
+
+    fn shift_by_variable(&mut self, node: Node, part: Part) -> Result<Value> {
+        let [operand, count, _] = self.graph.get(node).1;
+        let (bits, back) = (self.bits(part), self.graph.negate(count));
+        let unrounded = self.without_rounding(operand, count);
+        for (operand, rounds) in
+            unrounded.map(|rest| (rest, true)).into_iter().chain([(operand, false)])
+        {
+            if let Some(width) = self.graph.common_width(&[operand], bits) {
+                let value = self.exact(operand, part)?;
+                return self.shifted_by(value, back, part, [false, rounds, !width.signed]);
+            }
+        }
+        let double =
+            self.graph.common_width(&[operand], 2 * bits).filter(|_| !self.can_split(part));
+        let double = double.ok_or(self.lacks("a shift of this width", node))?;
+        let (low, high) = (self.exact(operand, part)?, self.high(operand, part)?);
+        let up = self.graph.add_int(back, bits.into());
+        let low = self.shifted_by(low, back, part, [false, false, true])?;
+        let high = self.shifted_by(high, up, part, [false, false, !double.signed])?;
+        Ok(self.b().binary(BinOp::Or, high, low))
+    }
+
+    /// `x` of `x + (1 << count - 1)`.
+    fn without_rounding(&mut self, node: Node, count: Node) -> Option<Node> {
+        let (Kind::Add, [a, b, _]) = self.graph.get(node) else { return None };
+        [(a, b), (b, a)].into_iter().find_map(|(rest, half)| {
+            // A shift by 31 wraps to the least number, but the count is then too large.
+            let half = match self.graph.get(half) {
+                (Kind::Wrap(width), [inner, ..])
+                    if self.graph.range(count).high < width.bits.into() =>
+                {
+                    inner
+                }
+                _ => half,
+            };
+            let (Kind::Shl, [one, less, _]) = self.graph.get(half) else { return None };
+            let gap = self.graph.poly(count, 8).offset_from(&self.graph.poly(less, 8));
+            (self.graph.as_int(one) == Some(1) && gap == Some(1)).then_some(rest)
+        })
+    }
+
+    /// `node` as a difference whose low words cancel, as in Montgomery's reduction.
+    fn as_exact_difference(&mut self, node: Node, bits: u32) -> Option<(Node, Node)> {
+        let (kind, [a, b, _]) = self.graph.get(node);
+        let negated = |this: &mut Self, x: Node| {
+            let (Kind::Mul, [inner, factor, _]) = this.graph.get(x) else { return None };
+            let factor = this.graph.as_int(factor)?;
+            Some(this.graph.mul_int(inner, -factor))
+        };
+        let pair = match kind {
+            Kind::Sub => (a, b),
+            Kind::Add => {
+                negated(self, b).map(|b| (a, b)).or_else(|| Some((b, negated(self, a)?)))?
+            }
+            _ => return None,
+        };
+        self.graph.poly(node, bits).is_zero().then_some(pair)
+    }
+
+    fn has_cheap_high(&mut self, node: Node, bits: u32) -> bool {
+        let node = self.graph.low_bits(node, 2 * bits);
+        match self.as_exact_difference(node, bits) {
+            Some((a, b)) => self.has_cheap_high(a, bits) && self.has_cheap_high(b, bits),
+            None => self.as_pair(node, Kind::Mul, bits).is_some(),
+        }
+    }
+
+    /// The bits of `node` just above those of a lane.
+    pub(super) fn high(&mut self, node: Node, part: Part) -> Result<Value> {
+        let bits = self.bits(part);
+        let node = self.graph.low_bits(node, 2 * bits);
+        if !self.is_varying(node) {
+            let high = self.graph.shr_int(node, bits);
+            return self.exact(high, part);
+        }
+        self.in_lanes(node, part, 128, |this| this.make_high(node, part))
+    }
+
+    fn make_high(&mut self, node: Node, part: Part) -> Result<Value> {
+        let (bits, ty) = (self.bits(part), self.vector_type(part));
+        if let Some(width) = self.graph.common_width(&[node], bits) {
+            let value = self.exact(node, part)?;
+            return Ok(self.shifted_right(
+                value,
+                bits,
+                width.signed && self.graph.range(node).low < 0,
+            ));
+        }
+        if let Some((a, b)) = self.as_exact_difference(node, bits) {
+            let (a, b) = (self.high(a, part)?, self.high(b, part)?);
+            return Ok(self.b().binary(BinOp::Sub, a, b));
+        }
+        let (kind, [a, b, c]) = self.graph.get(node);
+        let too_wide = self.lacks("arithmetic of this width", node);
+        let power = self.graph.as_int(b).filter(|&factor| factor > 0 && factor.count_ones() == 1);
+        Ok(match (kind, power.map(i128::trailing_zeros)) {
+            (Kind::Mul, Some(count)) if count >= bits => {
+                let scaled = self.graph.mul_int(a, 1 << (count - bits));
+                self.exact(scaled, part)?
+            }
+            (Kind::Mul, Some(count)) => {
+                let (low, high) = (self.exact(a, part)?, self.high(a, part)?);
+                let low = self.shifted_right(low, bits - count, false);
+                self.mve(Mve::Vsli, &[low, high], &[count], ty)
+            }
+            (Kind::Mul, _) => match self.graph.common_width(&[a, b], bits) {
+                Some(width) => {
+                    self.binary_mve(Mve::Vmulh, (a, b), &[(!width.signed).into()], part)?
+                }
+                None => {
+                    let mut sum = self.binary_mve(Mve::Vmulh, (a, b), &[1], part)?;
+                    for (wide, other) in [(a, b), (b, a)] {
+                        let (high, low) = (self.high(wide, part)?, self.exact(other, part)?);
+                        if !self.func.is_zero(high) {
+                            let cross = self.b().binary(BinOp::Mul, low, high);
+                            sum = self.b().binary(BinOp::Add, sum, cross);
+                        }
+                    }
+                    sum
+                }
+            },
+            (Kind::Add | Kind::Sub, _) => {
+                let op = if kind == Kind::Add { BinOp::Add } else { BinOp::Sub };
+                let (first, second) = (self.high(a, part)?, self.high(b, part)?);
+                let plain = self.b().binary(op, first, second);
+                if self.graph.poly(b, bits).is_zero()
+                    || kind == Kind::Add && self.graph.poly(a, bits).is_zero()
+                {
+                    return Ok(plain);
+                }
+                let (lesser, right) = (
+                    self.exact(if kind == Kind::Add { node } else { a }, part)?,
+                    self.exact(b, part)?,
+                );
+                let carries = self.b().icmp(IntPred::Ult, lesser, right);
+                let carried = self.b().binary_imm(op, plain, 1);
+                self.b().select(carries, carried, plain)
+            }
+            (Kind::Shr, _) => {
+                let width = self.graph.common_width(&[a], 2 * bits).ok_or(too_wide)?;
+                let (high, back) = (self.high(a, part)?, self.graph.negate(b));
+                match self.graph.as_int(b) {
+                    Some(count) => self.shifted_right(high, count as u32, width.signed),
+                    None => self.shifted_by(high, back, part, [false, false, !width.signed])?,
+                }
+            }
+            (Kind::Select, _) => {
+                let (first, second, mask) =
+                    (self.high(b, part)?, self.high(c, part)?, self.mask(a, part)?);
+                self.b().select(mask, first, second)
+            }
+            _ => return Err(too_wide),
+        })
+    }
+
+    /// Narrows `source` into one half of each lane of `into`. With a `clamp`, which gives the
+    /// signedness of the result and of the source, it saturates.
+    fn narrowed(
+        &mut self,
+        into: Option<Value>,
+        source: Value,
+        shift: Shift,
+        clamp: Option<[bool; 2]>,
+        part: Part,
+    ) -> Value {
+        let ty = self.of_bits(self.func.ty(source).element_bits() / 2);
+        let into = into.unwrap_or_else(|| self.b().poison(ty));
+        let [result, operand] = clamp.unwrap_or([true; 2]).map(|signed| u32::from(!signed));
+        let top = u32::from(part == Part::Odd);
+        match shift.count {
+            0 => self.mve(Mve::Vqmovn, &[into, source], &[result, operand, top], ty),
+            count => {
+                let modes =
+                    [count, clamp.is_some().into(), shift.rounds.into(), result, operand, top];
+                self.mve(Mve::Vshrn, &[into, source], &modes, ty)
+            }
+        }
+    }
+
+    fn narrowed_pair(
+        &mut self,
+        halves: [Value; 2],
+        shift: Shift,
+        clamp: Option<[bool; 2]>,
+    ) -> Value {
+        let both = HALVES.into_iter().zip(halves);
+        both.fold(None, |into, (part, half)| Some(self.narrowed(into, half, shift, clamp, part)))
+            .expect("there are two halves")
+    }
+
+    /// How a saturating narrow from lanes of `bits` would compute `node`, clamped to `to`.
+    fn as_narrowing(&mut self, node: Node, bits: u32, to: Width) -> Option<(Shift, [bool; 2])> {
+        let shift = self.as_shift(node).filter(|shift| shift.count <= bits / 2);
+        [shift, Some(Shift { operand: node, count: 0, rounds: false })]
+            .into_iter()
+            .flatten()
+            .find_map(|shift| {
+                let from = self
+                    .graph
+                    .common_width(&[shift.operand], bits)
+                    .filter(|from| from.signed || !to.signed)?;
+                Some((shift, [to.signed, from.signed]))
+            })
+    }
+
+    pub(super) fn clamped(&mut self, clamp: Clamp, part: Part, needed: u32) -> Result<Value> {
+        let Clamp { operand, bounds } = clamp;
+        let (bits, ty, range) =
+            (self.bits(part), self.vector_type(part), self.graph.range(operand));
+        let is_clamp_to = |width: &Width| range.clamped(width.range()) == bounds;
+        let type_of =
+            |bits: u32| [Width::signed(bits), Width::unsigned(bits)].into_iter().find(is_clamp_to);
+        let is_two_sided = range.low < bounds.low && bounds.high < range.high;
+        for steps in [1, 2].into_iter().filter(|steps| bits >> steps >= needed.max(8)) {
+            let Some(to) = type_of(bits >> steps) else { continue };
+            let first = Width { bits: bits / 2, signed: to.signed || steps == 2 };
+            let Some((shift, signs)) = self.as_narrowing(operand, bits, first) else { continue };
+            if u32::from(shift.count > 0) + u32::from(is_two_sided) >= steps {
+                let source = self.exact(shift.operand, part)?;
+                let mut value = self.narrowed(None, source, shift, Some(signs), Part::Even);
+                if steps == 2 {
+                    let plain = Shift { count: 0, ..shift };
+                    value = self.narrowed(None, value, plain, Some([to.signed, true]), Part::Even);
+                }
+                return Ok(self.b().bitcast(value, ty));
+            }
+        }
+        let widths = [Width::signed(bits), Width::unsigned(bits)];
+        let (mut value, width) = match self.graph.common_width(&[operand], bits) {
+            Some(width) if bounds.is_within(width.range()) => (self.exact(operand, part)?, width),
+            _ => {
+                let mut made = Err(self.lacks("a clamp of this width", operand));
+                for width in widths.into_iter().filter(|width| bounds.is_within(width.range())) {
+                    made = made.or_else(|_| Ok((self.saturated(operand, width, part)?, width)));
+                }
+                made?
+            }
+        };
+        let Interval { low, high } = range.clamped(width.range());
+        for (greatest, bound, binds) in
+            [(true, bounds.low, low < bounds.low), (false, bounds.high, bounds.high < high)]
+        {
+            if binds {
+                let bound = self.func.int(ty, bound);
+                value = self.b().intrinsic(extremum(greatest, width.signed), &[value, bound], ty);
+            }
+        }
+        Ok(value)
+    }
+
+    /// `node`, clamped to what a lane holds.
+    fn saturated(&mut self, node: Node, width: Width, part: Part) -> Result<Value> {
+        use Intrinsic::{SAddSat, SMax, SSubSat, UAddSat, USubSat};
+        let (kind, [a, b, _]) = self.graph.get(node);
+        let (bits, ty) = (width.bits, self.vector_type(part));
+        if width.signed {
+            if let Some((a, b, rounds)) = self.as_doubled(node, bits) {
+                return self.binary_mve(
+                    if rounds { Mve::Vqrdmulh } else { Mve::Vqdmulh },
+                    (a, b),
+                    &[],
+                    part,
+                );
+            }
+            if let Some(accumulated) = self.doubling_accumulate(node, part) {
+                return accumulated;
+            }
+        }
+        let power = self.graph.as_int(b).filter(|&factor| factor > 0 && factor.count_ones() == 1);
+        match (kind, power.map(i128::trailing_zeros)) {
+            (Kind::Add | Kind::Sub, _) => {
+                let negated = self.graph.negate(b);
+                let ways = [(kind == Kind::Add, b), (kind != Kind::Add, negated)];
+                if let Some((adds, b)) = ways
+                    .into_iter()
+                    .find(|way| self.graph.fits(way.1, width) && self.graph.fits(a, width))
+                {
+                    let op = [[USubSat, SSubSat], [UAddSat, SAddSat]][usize::from(adds)]
+                        [usize::from(width.signed)];
+                    let operands = [self.exact(a, part)?, self.exact(b, part)?];
+                    return Ok(self.b().intrinsic(op, &operands, ty));
+                }
+            }
+            (Kind::Abs, _) if width.signed && self.graph.fits(a, width) => {
+                let (value, zero) = (self.exact(a, part)?, self.func.int(ty, 0));
+                let negated = self.b().intrinsic(SSubSat, &[zero, value], ty);
+                return Ok(self.b().intrinsic(SMax, &[value, negated], ty));
+            }
+            (Kind::Mul, Some(count)) if count < bits && self.graph.fits(a, width) => {
+                let value = self.exact(a, part)?;
+                return Ok(self.mve(Mve::VqshlImm, &[value], &[count, (!width.signed).into()], ty));
+            }
+            (Kind::Shl, _) if self.graph.fits(a, width) => {
+                let value = self.exact(a, part)?;
+                return self.shifted_by(value, b, part, [true, false, !width.signed]);
+            }
+            _ => {}
+        }
+        if self.can_split(part) {
+            let narrowing = self.as_narrowing(node, 2 * bits, width);
+            let (shift, signs) = narrowing.ok_or(self.lacks("a clamp of this width", node))?;
+            let halves = self.halves(shift.operand, 2 * bits)?;
+            return Ok(self.narrowed_pair(halves, shift, Some(signs)));
+        }
+        if !self.graph.fits(node, Width::signed(2 * bits)) {
+            return Err(self.lacks("a clamp of this width", node));
+        }
+        let (low, high) = (self.exact(node, part)?, self.high(node, part)?);
+        let expected = self.shifted_right(low, bits, width.signed);
+        let sign = self.shifted_right(high, bits, true);
+        let bound = self.b().binary_imm(BinOp::Xor, sign, width.range().high);
+        let fits = self.b().icmp(IntPred::Eq, high, expected);
+        Ok(self.b().select(fits, low, bound))
+    }
+}

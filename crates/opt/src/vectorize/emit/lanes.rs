@@ -1,0 +1,409 @@
+//! Integers and masks across lanes.
+//!
+//! A demand names how many low bits must be right. Sums, products and bitwise operations pass
+//! that on, so they never need wider lanes. Shifts, comparisons and extrema need their operands in
+//! full: where those do not fit, a fixed-point rule or lanes of twice the width take over.
+
+use super::scalar::{extremum, predicate};
+use super::{Emitter, Form, HALVES, Lanes, Part};
+use crate::vectorize::graph::{Class, Graph, Kind, Node, Opaque, Width};
+use crate::vectorize::refusal::{Refusal, Result};
+use heliac_ir::{BinOp, CastOp, Constant, IntPred, Intrinsic, Mve, Op, Type, Value};
+
+/// Half of each lane of a register, as the operand of a widening instruction.
+#[derive(Clone, Copy)]
+pub(super) struct HalfLanes {
+    /// Has lanes of half the width.
+    pub register: Value,
+    pub is_top: bool,
+}
+
+impl Emitter<'_> {
+    pub(super) fn vector_loop(&self) -> Lanes {
+        self.lanes.expect("a vector loop is open")
+    }
+
+    /// The width of the lanes of a part.
+    pub(super) fn bits(&self, part: Part) -> u32 {
+        (self.design.unit.bits / self.vector_loop().count) << u32::from(part != Part::Whole)
+    }
+
+    pub(super) fn of_bits(&self, bits: u32) -> Type {
+        Type::vector(self.design.unit.bits / bits, Type::Int(bits))
+    }
+
+    pub(super) fn vector_type(&self, part: Part) -> Type {
+        self.of_bits(self.bits(part))
+    }
+
+    pub(super) fn can_split(&self, part: Part) -> bool {
+        part == Part::Whole && self.bits(part) < 32
+    }
+
+    pub(super) fn is_varying(&self, node: Node) -> bool {
+        self.lanes.is_some_and(|lanes| self.graph.varies(node).has(lanes.depth))
+    }
+
+    pub(super) fn in_lanes(
+        &mut self,
+        node: Node,
+        part: Part,
+        bits: u32,
+        make: impl FnOnce(&mut Self) -> Result<Value>,
+    ) -> Result<Value> {
+        self.remembered(node, Form::Vector { lanes: self.vector_loop().count, part, bits }, make)
+    }
+
+    /// Lanes that are right in all their bits.
+    pub(super) fn exact(&mut self, node: Node, part: Part) -> Result<Value> {
+        self.low(node, part, self.bits(part))
+    }
+
+    /// Lanes that are right in their low `needed` bits.
+    pub(super) fn low(&mut self, node: Node, part: Part, needed: u32) -> Result<Value> {
+        let bits = self.bits(part);
+        let needed = if self.is_varying(node) { needed.clamp(1, bits) } else { bits };
+        let node = self.graph.low_bits(node, needed);
+        let whole = (
+            node,
+            Form::Vector { lanes: self.vector_loop().count, part, bits },
+            self.copy.only(self.graph.varies(node)),
+        );
+        if let Some(&Ok(known)) = self.scopes[self.graph.depth(node)].values.get(&whole) {
+            return Ok(known);
+        }
+        self.in_lanes(node, part, needed, |this| {
+            let ty = this.vector_type(part);
+            if let Some(constant) = this.graph.as_int(node) {
+                return Ok(this.func.int(ty, constant));
+            }
+            if !this.is_varying(node) {
+                let scalar = this.typed(node, ty.element())?;
+                return Ok(this.b().splat(scalar, ty.lanes()));
+            }
+            if let Some(width) = this.narrow_width(node).filter(|_| part != Part::Whole) {
+                let register = this.exact(node, Part::Whole)?;
+                return Ok(this.widen(
+                    HalfLanes { register, is_top: part == Part::Odd },
+                    width.signed,
+                    needed,
+                ));
+            }
+            match this.make_lanes(node, part, needed) {
+                Err(refusal) if this.can_split(part) => {
+                    let halves = this.halves(node, needed).map_err(|_| refusal)?;
+                    Ok(this.narrow(halves))
+                }
+                made => made,
+            }
+        })
+    }
+
+    pub(super) fn halves(&mut self, node: Node, needed: u32) -> Result<[Value; 2]> {
+        Ok([self.low(node, Part::Even, needed)?, self.low(node, Part::Odd, needed)?])
+    }
+
+    /// How to read `node` if it fits whole lanes, and can be computed in them.
+    pub(super) fn narrow_width(&self, node: Node) -> Option<Width> {
+        let bits = self.bits(Part::Whole);
+        let (mut pending, mut seen) = (vec![node], Vec::new());
+        while let Some(node) = pending.pop() {
+            if !self.is_varying(node) || seen.contains(&node) {
+                continue;
+            }
+            seen.push(node);
+            let operands: Vec<Node> = self.graph.operands(node).collect();
+            let is_narrow = match self.graph.kind(node) {
+                Kind::Load(_, width) if width.bits <= bits => continue,
+                Kind::Load(..) => false,
+                Kind::Carried(_) | Kind::Final(_) => self.held(node).len() == 1,
+                Kind::Opaque(opaque) => opaque.operand.bits() <= bits,
+                Kind::Shr | Kind::Abs => self.graph.common_width(&operands[..1], bits).is_some(),
+                Kind::Min | Kind::Max | Kind::Less | Kind::Equal => {
+                    self.graph.common_width(&operands, bits).is_some()
+                }
+                _ => true,
+            };
+            if !is_narrow {
+                return None;
+            }
+            pending.extend(operands);
+        }
+        self.graph.common_width(&[node], bits)
+    }
+
+    pub(super) fn widen(&mut self, half: HalfLanes, signed: bool, needed: u32) -> Value {
+        let bits = self.func.ty(half.register).element_bits();
+        let ty = self.of_bits(2 * bits);
+        let wide = self.b().bitcast(half.register, ty);
+        match half.is_top {
+            true => self.shifted_right(wide, bits, signed),
+            false if needed <= bits => wide,
+            false => self.extended(wide, Width { bits, signed }),
+        }
+    }
+
+    /// The low halves of the even and the odd lanes, in one register.
+    pub(super) fn narrow(&mut self, halves: [Value; 2]) -> Value {
+        let ty = self.of_bits(self.func.ty(halves[0]).element_bits() / 2);
+        let count = ty.lanes() as i32;
+        let lanes: Vec<i32> = (0..count).map(|lane| (lane & !1) + (lane & 1) * count).collect();
+        let [even, odd] = halves.map(|half| self.b().bitcast(half, ty));
+        self.b().shuffle(even, odd, &lanes)
+    }
+
+    pub(super) fn shifted_right(&mut self, value: Value, count: u32, signed: bool) -> Value {
+        let bits = self.func.ty(value).element_bits();
+        match count {
+            0 => value,
+            _ if signed => self.b().binary_imm(BinOp::AShr, value, count.min(bits - 1).into()),
+            _ if count >= bits => self.func.int(self.func.ty(value), 0),
+            _ => self.b().binary_imm(BinOp::LShr, value, count.into()),
+        }
+    }
+
+    /// Extends the low bits of each lane over the rest of it.
+    pub(super) fn extended(&mut self, value: Value, width: Width) -> Value {
+        let spare = self.func.ty(value).element_bits() - width.bits;
+        if !width.signed {
+            return self.b().binary_imm(BinOp::And, value, width.range().high);
+        }
+        let raised = self.b().binary_imm(BinOp::Shl, value, spare.into());
+        self.shifted_right(raised, spare, true)
+    }
+
+    /// `start + step * i` in the lane of iteration `i`.
+    pub(super) fn ramp(&mut self, part: Part, start: i64, step: i64) -> Value {
+        let ty = self.vector_type(part);
+        let iteration = |lane: i64| {
+            if part == Part::Whole { lane } else { 2 * lane + i64::from(part == Part::Odd) }
+        };
+        let lane =
+            |lane: u32| Constant::int(ty.element(), (start + step * iteration(lane.into())).into());
+        self.func.constant(Constant::vector((0..ty.lanes()).map(lane).collect()))
+    }
+
+    /// `stride * i` in the lane of iteration `i`.
+    pub(super) fn spread(&mut self, stride: Node, part: Part) -> Result<Value> {
+        if let Some(step) = self.graph.as_int(stride) {
+            return Ok(self.ramp(part, 0, step as i64));
+        }
+        self.in_lanes(stride, part, 0, |this| {
+            let (numbers, stride) = (this.ramp(part, 0, 1), this.exact(stride, part)?);
+            Ok(this.b().binary(BinOp::Mul, numbers, stride))
+        })
+    }
+
+    /// A value that is linear in the vector loop's counter is its first lane plus a fixed vector.
+    fn linear(&mut self, node: Node, part: Part) -> Option<Result<Value>> {
+        let poly = self.graph.poly(node, 32);
+        let stride = self.graph.stride(&poly, self.vector_loop().depth).filter(|s| !s.is_zero())?;
+        let stride = self.graph.sum_of(&stride);
+        Some(self.spread(stride, part).and_then(|spread| {
+            let ty = self.vector_type(part);
+            let first = self.induction(&poly)?;
+            let first = self.as_integer(first);
+            let first = self.b().resize(first, ty.element(), false);
+            let first = self.b().splat(first, ty.lanes());
+            Ok(self.b().binary(BinOp::Add, spread, first))
+        }))
+    }
+
+    fn make_lanes(&mut self, node: Node, part: Part, needed: u32) -> Result<Value> {
+        let (kind, [a, b, c]) = self.graph.get(node);
+        let (bits, ty) = (self.bits(part), self.vector_type(part));
+        if matches!(kind, Kind::Counter(_) | Kind::Add | Kind::Sub | Kind::Mul)
+            && let Some(made) = self.linear(node, part)
+        {
+            return made;
+        }
+        let too_wide = self.lacks("arithmetic of this width", node);
+        Ok(match kind {
+            Kind::Load(id, width) => self.loaded(id, part, width, needed)?,
+            Kind::Carried(_) | Kind::Final(_) => match (&self.held(node)[..], part) {
+                (&[whole], Part::Whole) => whole,
+                (&[even, _], Part::Even) => even,
+                (&[_, odd], Part::Odd) => odd,
+                _ => return Err(too_wide),
+            },
+            Kind::Add => self.sum(node, part, needed)?,
+            Kind::Sub => {
+                if let Some(difference) = self.absolute_difference(node, part) {
+                    return difference;
+                }
+                let (a, b) = (self.low(a, part, needed)?, self.low(b, part, needed)?);
+                self.b().binary(BinOp::Sub, a, b)
+            }
+            Kind::Mul => self.product_lanes(node, part, needed, false)?,
+            Kind::Bitwise(op) => {
+                let mask = self.graph.range(b);
+                let kept = if op == BinOp::And && mask.low >= 0 {
+                    mask.signed_width() - 1
+                } else {
+                    needed
+                };
+                let (a, b) = (self.low(a, part, needed.min(kept))?, self.low(b, part, needed)?);
+                self.b().binary(op, a, b)
+            }
+            Kind::Shl => {
+                let value = self.low(a, part, needed)?;
+                self.shifted_by(value, b, part, [false, false, true])?
+            }
+            Kind::Shr => self.shift_right(node, part, needed)?,
+            Kind::Min | Kind::Max => match self.graph.as_clamp(node) {
+                Some(clamp) => self.clamped(clamp, part, needed)?,
+                None => {
+                    let width = self.graph.common_width(&[a, b], bits).ok_or(too_wide)?;
+                    let operands = [self.exact(a, part)?, self.exact(b, part)?];
+                    self.b().intrinsic(extremum(kind == Kind::Max, width.signed), &operands, ty)
+                }
+            },
+            Kind::Abs => match self.absolute_difference(node, part) {
+                Some(difference) => difference?,
+                None if self.graph.fits(a, Width::signed(bits)) => {
+                    let operands = [self.exact(a, part)?, self.func.int(Type::I1, 0)];
+                    self.b().intrinsic(Intrinsic::Abs, &operands, ty)
+                }
+                None => return Err(too_wide),
+            },
+            Kind::Wrap(width) if width.bits >= needed => self.low(a, part, needed)?,
+            Kind::Wrap(width) => {
+                let value = self.low(a, part, width.bits)?;
+                self.extended(value, width)
+            }
+            Kind::Select => {
+                let (first, second) = (self.low(b, part, needed)?, self.low(c, part, needed)?);
+                let mask = self.mask(a, part)?;
+                self.b().select(mask, first, second)
+            }
+            Kind::Opaque(opaque) if opaque.operand.is_float() => {
+                self.converted(node, opaque, part, needed)?
+            }
+            Kind::Opaque(opaque) => self.bit_operation(node, opaque, part)?,
+            _ => return Err(self.lacks("this operation", node)),
+        })
+    }
+
+    /// Shifts left by a count that may be negative. The modes are saturating, rounding, unsigned.
+    pub(super) fn shifted_by(
+        &mut self,
+        value: Value,
+        count: Node,
+        part: Part,
+        modes: [bool; 3],
+    ) -> Result<Value> {
+        let (ty, modes) = (self.func.ty(value), modes.map(u32::from));
+        if self.is_varying(count) {
+            let count = self.low(count, part, 8)?;
+            return Ok(self.mve(Mve::VshlVector, &[value, count], &modes, ty));
+        }
+        let count = self.scalar(count, 32)?;
+        Ok(self.mve(Mve::VshlScalar, &[value, count], &modes, ty))
+    }
+
+    fn bit_operation(&mut self, node: Node, opaque: Opaque, part: Part) -> Result<Value> {
+        let ([a, b, c], ty) = (self.graph.get(node).1, self.vector_type(part));
+        let (bits, own) = (ty.element_bits(), opaque.operand.bits());
+        let count = self.graph.as_int(c).map(|count| count.rem_euclid(own.into()) as u32);
+        match (opaque.op, count) {
+            (Op::Cast(CastOp::IntToPtr), _) if bits == 32 => self.exact(a, part),
+            (Op::Intrinsic(Intrinsic::Ctlz), _)
+                if own <= bits && self.graph.fits(a, Width::unsigned(own)) =>
+            {
+                let operands = [self.exact(a, part)?, self.func.int(Type::I1, 0)];
+                let zeros = self.b().intrinsic(Intrinsic::Ctlz, &operands, ty);
+                Ok(self.b().binary_imm(BinOp::Add, zeros, i128::from(own) - i128::from(bits)))
+            }
+            (Op::Intrinsic(op @ (Intrinsic::Bswap | Intrinsic::BitReverse)), _) if own <= bits => {
+                let operand = self.low(a, part, own)?;
+                let reversed = self.b().intrinsic(op, &[operand], ty);
+                Ok(self.shifted_right(reversed, bits - own, true))
+            }
+            (Op::Intrinsic(op @ (Intrinsic::Fshl | Intrinsic::Fshr)), Some(count @ 1..))
+                if own == bits =>
+            {
+                let up = if op == Intrinsic::Fshl { count } else { bits - count };
+                let (high, low) = (self.exact(a, part)?, self.exact(b, part)?);
+                let low = self.shifted_right(low, bits - up, false);
+                Ok(self.mve(Mve::Vsli, &[low, high], &[up], ty))
+            }
+            (Op::Binary(_), _) => Err(self.lacks("a division", node)),
+            _ if own > 32 => {
+                Err(Refusal::UnsupportedType(opaque.operand, self.graph.origin_of(node)))
+            }
+            _ => Err(self.lacks("this operation", node)),
+        }
+    }
+
+    pub(super) fn mask(&mut self, node: Node, part: Part) -> Result<Value> {
+        self.in_lanes(node, part, 1, |this| {
+            let made = this.make_mask(node, part);
+            if made.is_ok() && this.is_varying(node) {
+                return made;
+            }
+            // As numbers, conditions can be broadcast, widened and narrowed.
+            let (set, clear) = (this.graph.int(-1), this.graph.int(0));
+            let number = this.graph.select(node, set, clear);
+            let numbers = match part {
+                _ if !this.is_varying(node) => this.exact(number, part),
+                Part::Whole if this.can_split(part) => {
+                    this.halves(number, 32).map(|halves| this.narrow(halves))
+                }
+                _ => made,
+            };
+            numbers.map(|numbers| this.b().icmp_imm(IntPred::Ne, numbers, 0)).or(made)
+        })
+    }
+
+    fn make_mask(&mut self, node: Node, part: Part) -> Result<Value> {
+        let (negated, test) = match self.graph.get(node) {
+            (Kind::Not, [inner, ..]) => (true, inner),
+            _ => (false, node),
+        };
+        let (kind, [a, b, _]) = self.graph.get(test);
+        let mask = match kind {
+            _ if !self.is_varying(node) => return Err(self.lacks("this condition", node)),
+            Kind::Less | Kind::Equal => {
+                let too_wide = self.lacks("a comparison of this width", node);
+                let width = self.graph.common_width(&[a, b], self.bits(part)).ok_or(too_wide)?;
+                let test = predicate(kind, width.signed);
+                let test = if negated { test.inverse() } else { test };
+                let (test, a, b) =
+                    if self.is_varying(a) { (test, a, b) } else { (test.swapped(), b, a) };
+                let (a, b) = (self.exact(a, part)?, self.exact(b, part)?);
+                return Ok(self.b().icmp(test, a, b));
+            }
+            Kind::Opaque(Opaque { op: Op::FCmp(test), flags, operand, .. }) => {
+                self.check_float(operand, node)?;
+                let (a, b) = (self.floats(a, part)?, self.floats(b, part)?);
+                let mask = self.b().fcmp(if negated { test.inverse() } else { test }, a, b);
+                self.func.details_mut(mask).flags = flags;
+                return Ok(mask);
+            }
+            Kind::And | Kind::Or => {
+                let (a, b) = (self.mask(a, part)?, self.mask(b, part)?);
+                self.b().binary(if kind == Kind::And { BinOp::And } else { BinOp::Or }, a, b)
+            }
+            _ => return Err(self.lacks("this condition", node)),
+        };
+        Ok(if negated { self.b().not(mask) } else { mask })
+    }
+
+    /// The lanes that exist and in which `condition` holds; `None` if that is all of them.
+    pub(super) fn active(&mut self, condition: Node, part: Part) -> Result<Option<Value>> {
+        debug_assert_eq!(self.graph.class(condition), Class::Bool);
+        let exist = self.vector_loop().left.map(|(left, mask)| {
+            let Some(index) = HALVES.iter().position(|&half| half == part) else { return mask };
+            let later = self.b().binary_imm(BinOp::Add, left, 1 - index as i128);
+            let count = self.b().binary_imm(BinOp::LShr, later, 1);
+            let lanes = self.vector_type(part).lanes();
+            let vctp = Mve::vctp(lanes).expect("there is a vctp for each width");
+            self.mve(vctp, &[count], &[], Type::vector(lanes, Type::I1))
+        });
+        if condition == Graph::TRUE {
+            return Ok(exist);
+        }
+        let holds = self.mask(condition, part)?;
+        Ok(Some(exist.map_or(holds, |exist| self.b().binary(BinOp::And, exist, holds))))
+    }
+}

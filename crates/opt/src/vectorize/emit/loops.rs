@@ -1,0 +1,306 @@
+//! Loops. Each loop of the nest becomes one or two pieces: a main loop whose passes do a whole
+//! block of iterations, and a loop for the rest.
+
+use super::{Ahead, Cursor, Emitter, HALVES, Held, Lanes, Part, Scope};
+use crate::vectorize::graph::{CarryId, Graph, Node, Width};
+use crate::vectorize::nest::NestLoop;
+use crate::vectorize::plan::{Shape, Tail};
+use crate::vectorize::price::Trips;
+use crate::vectorize::refusal::{Refusal, Result};
+use heliac_analysis::Interval;
+use heliac_ir::{BinOp, Block, Constant, IntPred, LoopHints, Mve, Type, UnrollHint, Value};
+
+/// The values of a loop's variables, in each copy of the body around it.
+pub(super) type Variables = Vec<(CarryId, Ahead, Held)>;
+
+pub(super) struct Piece {
+    pub first: Node,
+    /// The passes; for a predicated piece, the iterations.
+    pub count: Node,
+    guard: Node,
+    /// 1 for a scalar loop.
+    pub lanes: u32,
+    pub copies: u32,
+    pub is_predicated: bool,
+    is_remainder: bool,
+    passes: Trips,
+}
+
+impl Emitter<'_> {
+    pub(super) fn nested_loop(&mut self, lp: &NestLoop) -> Result<()> {
+        let is_in_step = |depth: usize| {
+            self.scopes[depth].copies.len() > 1 || self.lanes.is_some_and(|l| l.depth == depth)
+        };
+        let control = self.graph.varies(lp.guard).with(self.graph.varies(lp.trips));
+        if (1..lp.depth).any(|depth| control.has(depth) && is_in_step(depth)) {
+            return Err(Refusal::Divergent(lp.origin));
+        }
+        let mut variables = Variables::new();
+        for copy in self.copies() {
+            for &id in &lp.carries {
+                self.copy = copy;
+                variables.push((id, copy, self.registers(id, self.nest.carry(id).initial)?));
+            }
+        }
+        for piece in self.pieces(lp).into_iter().filter(|piece| piece.guard != Graph::FALSE) {
+            self.copy = Ahead::default();
+            let around = self.is_remainder;
+            self.is_remainder |= piece.is_remainder;
+            variables = self.piece(lp, &piece, variables)?;
+            self.is_remainder = around;
+        }
+        for (id, copy, held) in variables {
+            self.hold(self.nest.carry(id).last, copy, held);
+        }
+        Ok(())
+    }
+
+    fn pieces(&mut self, lp: &NestLoop) -> Vec<Piece> {
+        let plan = self.design.plan;
+        let (main, tail) = match plan.across(lp) {
+            Some(across) if self.is_remainder && across.tail != Tail::Scalar => (None, across.tail),
+            Some(across) => (across.main, across.tail),
+            None if self.is_remainder || plan.copies(lp) == 1 => (None, Tail::Scalar),
+            None => (Some(Shape { lanes: 1, vectors: plan.copies(lp) }), Tail::Scalar),
+        };
+        let lanes = if let Tail::Predicated(lanes) = tail { lanes } else { 1 };
+        let zero = self.graph.int(0);
+        let mut rest = Piece {
+            first: zero,
+            count: lp.trips,
+            guard: lp.guard,
+            lanes,
+            copies: 1,
+            is_predicated: lanes > 1,
+            is_remainder: false,
+            passes: lp.expected.map(|trips| (trips / f64::from(lanes)).ceil()),
+        };
+        let Some(shape) = main else { return vec![rest] };
+        let block = i128::from(shape.lanes * shape.vectors);
+        // A load that covers a gap after its last lane needs a later iteration to read past it.
+        let kept = i128::from(shape.lanes > 1 && self.reads_gaps(lp, shape.lanes));
+        let usable = self.graph.add_int(lp.trips, -kept);
+        let count = self.graph.quotient(usable, block);
+        rest.first = self.graph.mul_int(count, block);
+        rest.count = if block.count_ones() == 1 {
+            let over = self.graph.wrap(usable, Width::unsigned(block.trailing_zeros()));
+            self.graph.add_int(over, kept)
+        } else {
+            let over = self.graph.sub(lp.trips, rest.first);
+            self.graph.within(over, Interval::new(kept, block - 1 + kept))
+        };
+        let mut runs = |count: Node| {
+            let is_empty = self.graph.equal(count, zero);
+            let runs = self.graph.not(is_empty);
+            self.graph.and(lp.guard, runs)
+        };
+        let passes = |trips: f64| ((trips - kept as f64) / block as f64).floor();
+        let main = Piece {
+            first: zero,
+            count,
+            guard: runs(count),
+            lanes: shape.lanes,
+            copies: shape.vectors,
+            is_predicated: false,
+            is_remainder: false,
+            passes: lp.expected.map(passes),
+        };
+        rest.guard = runs(rest.count);
+        rest.is_remainder = shape.lanes == 1;
+        rest.passes = lp
+            .expected
+            .map(|trips| ((trips - passes(trips) * block as f64) / f64::from(lanes)).ceil());
+        vec![main, rest]
+    }
+
+    /// A variable's registers, holding `node`.
+    fn registers(&mut self, id: CarryId, node: Node) -> Result<Held> {
+        let carry = self.nest.carry(id);
+        let is_undefined = node == Graph::NONE;
+        if self.lanes.is_none() {
+            let value = if is_undefined {
+                self.func.constant(Constant::zero(carry.ty))
+            } else {
+                self.typed(node, carry.ty)?
+            };
+            return Ok([value][..].into());
+        }
+        let lane_bits = self.bits(Part::Whole);
+        let is_float = carry.ty.is_float();
+        let fits = |bits| {
+            if is_float {
+                carry.ty.bits() == bits
+            } else {
+                self.graph.common_width(&[carry.current], bits).is_some()
+            }
+        };
+        let parts: &[Part] = match () {
+            _ if fits(lane_bits) => &[Part::Whole],
+            _ if lane_bits < 32 && fits(2 * lane_bits) => &HALVES,
+            _ => return Err(Refusal::UnsupportedType(carry.ty, carry.origin)),
+        };
+        let node = if is_float || is_undefined {
+            node
+        } else {
+            self.graph.wrap(node, Width::signed(carry.ty.bits()))
+        };
+        let each = parts.iter().map(|&part| match () {
+            _ if is_undefined => {
+                let ty = self.vector_type(part);
+                Ok(self.func.constant(Constant::zero(if is_float {
+                    ty.with_element(carry.ty)
+                } else {
+                    ty
+                })))
+            }
+            _ if is_float => self.floats(node, part),
+            _ => self.exact(node, part),
+        });
+        each.collect()
+    }
+
+    fn piece(&mut self, lp: &NestLoop, piece: &Piece, before: Variables) -> Result<Variables> {
+        let depth = self.depth();
+        self.origin = lp.origin;
+        let guard =
+            (piece.guard != Graph::TRUE).then(|| self.typed(piece.guard, Type::I1)).transpose()?;
+        let count = self.scalar(piece.count, 32)?;
+        let around = self.scopes[depth].frequency;
+        let entered = around.times(piece.passes.map(|passes| passes.min(1.0)));
+        let (preheader, frequency) = (self.new_block(entered), around.times(piece.passes));
+        let header = self.new_block(frequency);
+        let guarding = self.block(depth);
+        self.b().br(preheader);
+        self.at(Cursor::Block(preheader), |this| this.b().br(header));
+        self.scopes.push(Scope {
+            block: Some(header),
+            entry: Some((preheader, header)),
+            progress: Some((piece.first, piece.lanes * piece.copies)),
+            copies: (0..piece.copies).map(|copy| copy * piece.lanes).collect(),
+            frequency,
+            is_one_run: lp.is_innermost(),
+            ..Scope::default()
+        });
+        self.cursor = Cursor::Scope(depth + 1);
+        let left = self.phi(count);
+        let (exit, mut after) = if piece.lanes == 1 {
+            let after = self.sequential_body(lp, &before)?;
+            (self.close(lp, piece, left, entered), after)
+        } else {
+            let mask = Mve::vctp(piece.lanes).filter(|_| piece.is_predicated);
+            let mask =
+                mask.map(|vctp| self.mve(vctp, &[left], &[], Type::vector(piece.lanes, Type::I1)));
+            self.lanes = Some(Lanes {
+                depth: depth + 1,
+                count: piece.lanes,
+                left: mask.map(|mask| (left, mask)),
+            });
+            let mut reducer = self.start_recurrences(lp, &before)?;
+            self.body(&lp.body)?;
+            self.advance_recurrences(&mut reducer)?;
+            let exit = self.close(lp, piece, left, entered);
+            let after = self
+                .at(Cursor::Block(exit), |this| this.finish_recurrences(reducer, piece, &before))?;
+            self.lanes = None;
+            (exit, after)
+        };
+        let join = self.new_block(around);
+        self.at(Cursor::Block(exit), |this| this.b().br(join));
+        if let Some(guard) = guard {
+            let branch = heliac_ir::Inst::new(heliac_ir::Op::CondBr, &[guard])
+                .with_blocks(&[preheader, join]);
+            self.func.edit(self.func.terminator(guarding), |jump| {
+                (jump.op, jump.args, jump.blocks) = (branch.op, branch.args, branch.blocks)
+            });
+            for ((.., new), (.., old)) in after.iter_mut().zip(&before) {
+                for (new, &old) in new.iter_mut().zip(old) {
+                    let ty = self.func.ty(old);
+                    *new = self.b().phi(join, ty, &[(guarding, old), (exit, *new)]);
+                }
+            }
+        }
+        self.scopes[depth].block = Some(join);
+        Ok(after)
+    }
+
+    /// A phi of the open loop, which starts as `start`.
+    pub(super) fn phi(&mut self, start: Value) -> Value {
+        self.phi_at(self.depth(), start)
+    }
+
+    pub(super) fn phi_at(&mut self, depth: usize, start: Value) -> Value {
+        let (preheader, header) = self.scopes[depth].entry.expect("the scope is a loop's");
+        let ty = self.func.ty(start);
+        self.b().phi(header, ty, &[(preheader, start)])
+    }
+
+    /// The body of a loop whose iterations follow one another, or are jammed.
+    fn sequential_body(&mut self, lp: &NestLoop, before: &Variables) -> Result<Variables> {
+        if let (Some(&id), 2..) = (lp.carries.first(), self.scopes[lp.depth].copies.len()) {
+            return Err(Refusal::Recurrence(self.nest.carry(id).origin));
+        }
+        let mut phis = Vec::new();
+        for (id, copy, held) in before {
+            phis.push(held.iter().map(|&start| self.phi(start)).collect::<Held>());
+            self.hold(self.nest.carry(*id).current, *copy, phis[phis.len() - 1].clone());
+        }
+        self.body(&lp.body)?;
+        let mut after = Variables::new();
+        for &(id, copy, _) in before {
+            self.copy = copy;
+            after.push((id, copy, self.registers(id, self.nest.carry(id).next)?));
+        }
+        let latch = self.block(lp.depth);
+        for (phis, (.., nexts)) in phis.iter().zip(&after) {
+            phis.iter()
+                .zip(nexts)
+                .for_each(|(&phi, &next)| self.func.set_incoming(phi, latch, next));
+        }
+        Ok(after)
+    }
+
+    /// Writes the latch, and returns the exit block.
+    fn close(&mut self, lp: &NestLoop, piece: &Piece, left: Value, entered: Trips) -> Block {
+        self.origin = lp.origin;
+        let latch = self.block(lp.depth);
+        for (phi, step) in std::mem::take(&mut self.scopes[lp.depth].inductions) {
+            let next = if self.func.ty(phi) == Type::Ptr {
+                self.b().ptr_add(phi, step)
+            } else {
+                self.b().binary(BinOp::Add, phi, step)
+            };
+            self.func.set_incoming(phi, latch, next);
+        }
+        let step = i128::from(if piece.is_predicated { piece.lanes } else { 1 });
+        let next = self.b().binary_imm(BinOp::Add, left, -step);
+        self.func.set_incoming(left, latch, next);
+        let exit = self.new_block(entered);
+        let repeats = match self.graph.range(piece.count).high {
+            most if most <= step => self.func.int(Type::I1, 0),
+            _ if piece.is_predicated || lp.is_innermost() => {
+                self.b().icmp_imm(IntPred::Ugt, left, step)
+            }
+            _ => self.b().icmp_imm(IntPred::Ne, next, 0),
+        };
+        let (_, header) = self.scopes[lp.depth].entry.expect("the scope is a loop's");
+        let branch = self.b().cond_br(repeats, header, exit);
+        let is_lone_scalar =
+            self.lanes.is_none() && lp.is_innermost() && self.design.plan.across(lp).is_none();
+        let unroll = if is_lone_scalar && !self.is_remainder {
+            lp.hints.unroll
+        } else {
+            UnrollHint::Disable
+        };
+        let hints = LoopHints {
+            start: lp.hints.start,
+            must_progress: true,
+            vectorized: true,
+            unroll,
+            ..LoopHints::default()
+        };
+        self.func.details_mut(branch).loop_hints = Some(Box::new(hints));
+        self.scopes.pop();
+        self.cursor = Cursor::Scope(lp.depth - 1);
+        exit
+    }
+}

@@ -1,0 +1,498 @@
+//! The variables that a vector loop carries. They enter and leave it as scalars.
+
+use super::loops::{Piece, Variables};
+use super::scalar::extremum;
+use super::sums::{Addend, Sums};
+use super::{Ahead, Cursor, Emitter, Part};
+use crate::vectorize::graph::{CarryId, Graph, Width};
+use crate::vectorize::nest::NestLoop;
+use crate::vectorize::recurrence::{Event, Fold, Recurrence, Term, classify};
+use crate::vectorize::refusal::{Refusal, Result};
+use heliac_ir::{
+    BinOp, CastOp, Constant, Flags, FloatPred, Inst, IntPred, Intrinsic, Mve, Op, Type, Value,
+};
+use rustc_hash::FxHashMap;
+
+/// A vector that each lane keeps for itself.
+#[derive(Clone, Copy)]
+struct Partial {
+    phi: Value,
+    value: Value,
+}
+
+pub(super) struct Reducer {
+    recurrences: Vec<(CarryId, Recurrence)>,
+    partials: FxHashMap<(CarryId, Ahead), Partial>,
+    sums: Sums,
+    /// Scalar phis, with their next values.
+    delays: Vec<(Value, Value)>,
+}
+
+impl Reducer {
+    fn peak_fold(&self, id: CarryId) -> Option<(Fold, Term)> {
+        self.recurrences.iter().find_map(|(other, recurrence)| match recurrence {
+            Recurrence::Reduction(fold, terms) if *other == id => Some((*fold, *terms.first()?)),
+            _ => None,
+        })
+    }
+
+    fn is_watched(&self, id: CarryId) -> bool {
+        self.recurrences.iter().any(|(_, found)| matches!(found, Recurrence::Place { event: Event::Peak { of, .. }, .. } if *of == id))
+    }
+}
+
+impl Emitter<'_> {
+    /// The copies of the vector loop's body that belong to one copy of the body around it.
+    fn vectors_of(&self, outer: Ahead) -> Vec<Ahead> {
+        let depth = self.vector_loop().depth;
+        self.scopes[depth].copies.iter().map(|&ahead| outer.with(depth, ahead)).collect()
+    }
+
+    fn partial(&mut self, reducer: &mut Reducer, key: (CarryId, Ahead), start: Value) {
+        let phi = self.phi(start);
+        reducer.partials.insert(key, Partial { phi, value: phi });
+    }
+
+    /// How whole lanes are read for a minimum or a maximum of `terms`.
+    fn extremum_width(&self, terms: &[Term], signed: bool) -> Result<Width> {
+        let nodes: Vec<_> = terms.iter().map(|term| term.node).collect();
+        let (bits, lacks) =
+            (self.bits(Part::Whole), self.lacks("a comparison of this width", nodes[0]));
+        let is_unsigned = nodes.iter().all(|&node| self.graph.fits(node, Width::unsigned(bits)));
+        match self.graph.common_width(&nodes, bits) {
+            Some(_) if is_unsigned && !signed => Ok(Width::unsigned(bits)),
+            found => found.ok_or(lacks),
+        }
+    }
+
+    pub(super) fn start_recurrences(
+        &mut self,
+        lp: &NestLoop,
+        before: &Variables,
+    ) -> Result<Reducer> {
+        let recurrences = classify(self.graph, self.nest, lp)?;
+        let (partials, sums, delays) = Default::default();
+        let mut reducer = Reducer { recurrences: recurrences.clone(), partials, sums, delays };
+        let (ty, outside) = (self.vector_type(Part::Whole), Cursor::Scope(lp.depth - 1));
+        for (id, recurrence) in &recurrences {
+            let carry = self.nest.carry(*id);
+            let too_wide = Refusal::NoInstruction("a variable of this width", carry.origin);
+            let lanes = if carry.ty.is_float() { ty.with_element(carry.ty) } else { ty };
+            let is_sum = matches!(recurrence, Recurrence::Reduction(Fold::Sum, _));
+            if carry.ty.bits() > 32 && !is_sum {
+                return Err(Refusal::UnsupportedType(carry.ty, carry.origin));
+            }
+            if lanes.bits() != ty.bits() {
+                return Err(too_wide);
+            }
+            for (_, copy, held) in before.iter().filter(|variable| variable.0 == *id) {
+                let start = match recurrence {
+                    Recurrence::Reduction(Fold::Sum, _) => {
+                        self.start_sum(&mut reducer.sums, *id, *copy, held[0]);
+                        continue;
+                    }
+                    Recurrence::Reduction(fold, _) if reducer.is_watched(*id) => {
+                        self.at(outside, |this| {
+                            let signed = matches!(fold, Fold::Extremum { signed: true, .. });
+                            let start = if carry.ty.is_float() {
+                                held[0]
+                            } else {
+                                this.b().resize(held[0], ty.element(), signed)
+                            };
+                            this.b().splat(start, ty.lanes())
+                        })
+                    }
+                    // Lanes that no term reaches keep the identity of their own width, which is
+                    // the variable's only if the widths agree or some lane is always reached.
+                    Recurrence::Reduction(
+                        Fold::Extremum { .. } | Fold::Integer(BinOp::And),
+                        terms,
+                    ) if terms.iter().all(|term| term.mask != Graph::TRUE)
+                        && carry.ty.bits() != ty.element_bits() =>
+                    {
+                        return Err(too_wide);
+                    }
+                    Recurrence::Reduction(fold, terms) => {
+                        let identity = self.identity(*fold, terms, lanes)?;
+                        self.func.constant(identity)
+                    }
+                    Recurrence::Place { .. } if ty.element_bits() < 32 => return Err(too_wide),
+                    Recurrence::Place { .. } | Recurrence::Delay => self.b().zero(lanes),
+                };
+                self.partial(&mut reducer, (*id, *copy), start);
+                if matches!(recurrence, Recurrence::Delay) && self.uses.contains_key(&carry.current)
+                {
+                    self.delay(&mut reducer, *id, *copy, held[0])?;
+                }
+            }
+        }
+        Ok(reducer)
+    }
+
+    fn identity(&self, fold: Fold, terms: &[Term], ty: Type) -> Result<Constant> {
+        Ok(match fold {
+            Fold::Integer(BinOp::And) => Constant::int(ty, -1),
+            Fold::Integer(BinOp::Mul) => Constant::int(ty, 1),
+            Fold::Sum | Fold::Integer(_) => Constant::int(ty, 0),
+            Fold::Extremum { greatest, signed } => {
+                let range = self.extremum_width(terms, signed)?.range();
+                Constant::int(ty, if greatest { range.low } else { range.high })
+            }
+            Fold::Float(op, flags) => {
+                self.check_float(ty.element(), terms[0].node)?;
+                let largest =
+                    if ty.element() == Type::Half { 65504.0 } else { f64::from(f32::MAX) };
+                let largest = if flags.contains(Flags::NINF) { largest } else { f64::INFINITY };
+                Constant::float(
+                    ty,
+                    match op {
+                        Op::Binary(BinOp::FMul) => 1.0,
+                        Op::Binary(_) if flags.contains(Flags::NSZ) => 0.0,
+                        Op::Binary(_) => -0.0,
+                        Op::Intrinsic(Intrinsic::MaxNum) => -largest,
+                        _ => largest,
+                    },
+                )
+            }
+        })
+    }
+
+    /// A variable's next value, in whole lanes.
+    fn next_lanes(&mut self, id: CarryId) -> Result<Value> {
+        let carry = self.nest.carry(id);
+        if carry.ty.is_float() {
+            return self.floats(carry.next, Part::Whole);
+        }
+        let next = self.graph.wrap(carry.next, Width::signed(carry.ty.bits()));
+        let fits = self.graph.common_width(&[carry.current], self.bits(Part::Whole));
+        fits.ok_or(Refusal::NoInstruction("a variable of this width", carry.origin))?;
+        self.exact(next, Part::Whole)
+    }
+
+    /// The value of the iteration before is the next value, moved up by one lane.
+    fn delay(
+        &mut self,
+        reducer: &mut Reducer,
+        id: CarryId,
+        outer: Ahead,
+        start: Value,
+    ) -> Result<()> {
+        let (carry, ty) = (self.nest.carry(id), self.vector_type(Part::Whole));
+        let start = self.at(Cursor::Scope(self.depth() - 1), |this| {
+            let bits = if carry.ty.is_float() {
+                this.b().bitcast(start, Type::Int(carry.ty.bits()))
+            } else {
+                this.as_integer(start)
+            };
+            this.b().resize(bits, Type::I32, true)
+        });
+        let phi = self.phi(start);
+        let mut entering = phi;
+        for copy in self.vectors_of(outer) {
+            self.copy = copy;
+            let next = self.next_lanes(id)?;
+            let (own, bits) = (self.func.ty(next), self.b().bitcast(next, ty));
+            let moved = self.mve(
+                Mve::Vshlc,
+                &[bits, entering],
+                &[ty.element_bits()],
+                Type::tuple(&[Type::I32, ty]),
+            );
+            entering = self.b().extract_value(moved, 0);
+            let earlier = self.b().extract_value(moved, 1);
+            let earlier = self.b().bitcast(earlier, own);
+            self.hold(carry.current, copy, [earlier][..].into());
+        }
+        reducer.delays.push((phi, entering));
+        Ok(())
+    }
+
+    fn update(&mut self, reducer: &mut Reducer, id: CarryId, new: Value, mask: Option<Value>) {
+        let key = (id, self.copy.with(self.vector_loop().depth, 0));
+        let partial = reducer.partials.get_mut(&key).expect("it was started");
+        partial.value = mask.map_or(new, |mask| self.b().select(mask, new, partial.value));
+    }
+
+    pub(super) fn advance_recurrences(&mut self, reducer: &mut Reducer) -> Result<()> {
+        let mut recurrences = reducer.recurrences.clone();
+        // A place is noted before its extremum moves on.
+        recurrences.sort_by_key(|(_, recurrence)| !matches!(recurrence, Recurrence::Place { .. }));
+        for copy in self.copies() {
+            for (id, recurrence) in &recurrences {
+                (self.copy, self.origin) = (copy, self.graph.origin_of(self.nest.carry(*id).next));
+                match recurrence {
+                    Recurrence::Reduction(fold, terms) => {
+                        for term in terms {
+                            self.fold_in(reducer, *id, *fold, terms, *term)?;
+                        }
+                    }
+                    Recurrence::Place { event, .. } => self.note_place(reducer, *id, *event)?,
+                    Recurrence::Delay => {
+                        let (next, mask) =
+                            (self.next_lanes(*id)?, self.active(Graph::TRUE, Part::Whole)?);
+                        self.update(reducer, *id, next, mask);
+                    }
+                }
+            }
+        }
+        let latch = self.block(self.depth());
+        let vectors = reducer.partials.values().map(|partial| (partial.phi, partial.value));
+        let mut edges: Vec<_> = vectors.chain(reducer.delays.iter().copied()).collect();
+        edges.sort();
+        edges.into_iter().for_each(|(phi, next)| self.func.set_incoming(phi, latch, next));
+        self.close_sums(&reducer.sums);
+        Ok(())
+    }
+
+    fn so_far(&self, reducer: &Reducer, id: CarryId) -> Value {
+        reducer.partials[&(id, self.copy.with(self.vector_loop().depth, 0))].value
+    }
+
+    fn fold_in(
+        &mut self,
+        reducer: &mut Reducer,
+        id: CarryId,
+        fold: Fold,
+        terms: &[Term],
+        term: Term,
+    ) -> Result<()> {
+        let bits = self.nest.carry(id).ty.bits();
+        let new = match fold {
+            Fold::Sum => {
+                let factor = self.graph.int(if term.subtracts { -1 } else { 1 });
+                return self.add_up(
+                    &mut reducer.sums,
+                    Addend { variable: id, node: term.node, factor, mask: term.mask, bits },
+                );
+            }
+            Fold::Float(Op::Binary(BinOp::FAdd), flags) => self.float_sum(
+                self.so_far(reducer, id),
+                term.node,
+                term.subtracts,
+                flags | Flags::CONTRACT,
+                Part::Whole,
+            )?,
+            _ => {
+                let lanes = match fold {
+                    Fold::Float(..) => self.floats(term.node, Part::Whole)?,
+                    Fold::Integer(op)
+                        if bits > self.bits(Part::Whole)
+                            && (op == BinOp::Mul || self.extremum_width(terms, true).is_err()) =>
+                    {
+                        return Err(self.lacks("arithmetic of this width", term.node));
+                    }
+                    _ => self.exact(term.node, Part::Whole)?,
+                };
+                let fold = self.in_whole_lanes(reducer, id, fold, terms)?;
+                self.combine(fold, self.so_far(reducer, id), lanes)
+            }
+        };
+        let mask = self.active(term.mask, Part::Whole)?;
+        self.update(reducer, id, new, mask);
+        Ok(())
+    }
+
+    /// The fold as the lanes do it. An extremum that starts from the variable is read as that is.
+    fn in_whole_lanes(
+        &self,
+        reducer: &Reducer,
+        id: CarryId,
+        fold: Fold,
+        terms: &[Term],
+    ) -> Result<Fold> {
+        Ok(match fold {
+            Fold::Extremum { greatest, signed } if !reducer.is_watched(id) => {
+                Fold::Extremum { greatest, signed: self.extremum_width(terms, signed)?.signed }
+            }
+            _ => fold,
+        })
+    }
+
+    fn combine(&mut self, fold: Fold, a: Value, b: Value) -> Value {
+        let (op, flags) = match fold {
+            Fold::Sum => (Op::Binary(BinOp::Add), Flags::empty()),
+            Fold::Integer(op) => (Op::Binary(op), Flags::empty()),
+            Fold::Extremum { greatest, signed } => {
+                (Op::Intrinsic(extremum(greatest, signed)), Flags::empty())
+            }
+            Fold::Float(op, flags) => (op, flags),
+        };
+        let ty = self.func.ty(a);
+        self.b().insert(Inst::new(op, &[a, b]).with_flags(flags), ty)
+    }
+
+    /// Each lane notes the last pass in which it saw the event, by the number of iterations that
+    /// this piece has done by the end of that vector; 0 stands for never.
+    fn note_place(&mut self, reducer: &mut Reducer, id: CarryId, event: Event) -> Result<()> {
+        let lanes = self.vector_loop();
+        let mask = match event {
+            Event::Holds(condition) => self.active(condition, Part::Whole)?,
+            Event::Peak { of, first } => {
+                let (fold, term) = reducer.peak_fold(of).expect("a peak is a reduction");
+                let old = self.so_far(reducer, of);
+                let beats = match fold {
+                    Fold::Extremum { greatest, signed } => {
+                        let test = [[IntPred::Uge, IntPred::Ugt], [IntPred::Sge, IntPred::Sgt]]
+                            [usize::from(signed)][usize::from(first)];
+                        let new = self.exact(term.node, Part::Whole)?;
+                        self.b().icmp(if greatest { test } else { test.swapped() }, new, old)
+                    }
+                    _ => {
+                        let greatest =
+                            matches!(fold, Fold::Float(Op::Intrinsic(Intrinsic::MaxNum), _));
+                        let test = if first { FloatPred::Ogt } else { FloatPred::Oge };
+                        let new = self.floats(term.node, Part::Whole)?;
+                        self.b().fcmp(if greatest { test } else { test.swapped() }, new, old)
+                    }
+                };
+                Some(
+                    lanes
+                        .left
+                        .map_or(beats, |(_, exist)| self.b().binary(BinOp::And, exist, beats)),
+                )
+            }
+        };
+        let counter = self.graph.counter(lanes.depth);
+        let first = self.scopes[lanes.depth].progress.expect("the scope is a loop's").0;
+        let done = self
+            .graph
+            .poly(counter, 32)
+            .minus(&self.graph.poly(first, 32))
+            .plus_int(lanes.count.into());
+        let done = self.induction(&done)?;
+        let done = self.as_integer(done);
+        let done = self.b().splat(done, lanes.count);
+        self.update(reducer, id, done, mask);
+        Ok(())
+    }
+
+    /// Folds the lanes of a vector into a scalar of the lanes' type.
+    fn fold_lanes(&mut self, fold: Fold, mut vector: Value) -> Value {
+        use Intrinsic::*;
+        let ty = self.func.ty(vector);
+        if let Fold::Extremum { greatest, signed } = fold {
+            let op = [[ReduceUMin, ReduceSMin], [ReduceUMax, ReduceSMax]][usize::from(greatest)]
+                [usize::from(signed)];
+            return self.b().intrinsic(op, &[vector], ty.element());
+        }
+        let mut apart = 1;
+        while ty.lanes() > 4 && apart < ty.lanes() / 2 {
+            let mirror: Vec<i32> =
+                (0..ty.lanes()).map(|lane| (lane ^ (2 * apart - 1)) as i32).collect();
+            let poison = self.b().poison(ty);
+            let mirrored = self.b().shuffle(vector, poison, &mirror);
+            (vector, apart) = (self.combine(fold, vector, mirrored), 2 * apart);
+        }
+        let mut scalars: Vec<Value> = (0..ty.lanes())
+            .step_by(apart as usize)
+            .map(|lane| self.b().extract_lane(vector, lane))
+            .collect();
+        while scalars.len() > 1 {
+            scalars = scalars.chunks(2).map(|pair| self.combine(fold, pair[0], pair[1])).collect();
+        }
+        scalars[0]
+    }
+
+    pub(super) fn finish_recurrences(
+        &mut self,
+        reducer: Reducer,
+        piece: &Piece,
+        before: &Variables,
+    ) -> Result<Variables> {
+        let mut after = before.clone();
+        for (id, copy, held) in &mut after {
+            self.copy = *copy;
+            let (old, ty) = (held[0], self.nest.carry(*id).ty);
+            let (_, recurrence) = reducer
+                .recurrences
+                .iter()
+                .find(|found| found.0 == *id)
+                .expect("each variable is classified");
+            held[0] = match recurrence {
+                Recurrence::Reduction(Fold::Sum, _) => self.finish_sum(&reducer.sums, *id)?,
+                Recurrence::Reduction(fold, terms) => {
+                    let in_lanes = self.in_whole_lanes(&reducer, *id, *fold, terms)?;
+                    let mut folded = self.fold_lanes(in_lanes, self.so_far(&reducer, *id));
+                    if !ty.is_float() {
+                        let signed = match in_lanes {
+                            Fold::Extremum { signed, .. } => signed,
+                            _ => self.extremum_width(terms, true).is_ok_and(|width| width.signed),
+                        };
+                        folded = self.b().resize(folded, ty, signed);
+                    }
+                    let is_fresh = matches!(fold, Fold::Float(Op::Binary(BinOp::FAdd), flags) if flags.contains(Flags::NSZ) && self.func.is_zero(old));
+                    if is_fresh || reducer.is_watched(*id) {
+                        folded
+                    } else {
+                        self.combine(*fold, old, folded)
+                    }
+                }
+                Recurrence::Place { event, start, step } => {
+                    let (number, happened) = self.place(&reducer, *id, *event);
+                    let (start, step) = (self.graph.sum_of(start), self.graph.sum_of(step));
+                    let skipped = self.graph.add_int(piece.first, -i128::from(piece.lanes));
+                    let skipped = self.graph.mul(skipped, step);
+                    let origin = self.graph.add(start, skipped);
+                    let (origin, step) = (self.typed(origin, ty)?, self.scalar(step, 32)?);
+                    let advance = self.b().binary(BinOp::Mul, number, step);
+                    let place = if ty == Type::Ptr {
+                        self.b().ptr_add(origin, advance)
+                    } else {
+                        let advance = self.b().resize(advance, ty, false);
+                        self.b().binary(BinOp::Add, origin, advance)
+                    };
+                    self.b().select(happened, place, old)
+                }
+                Recurrence::Delay => self.last_lane(self.so_far(&reducer, *id), *id, piece)?,
+            };
+        }
+        Ok(after)
+    }
+
+    /// The iteration of an event plus the number of lanes, and whether there was one.
+    fn place(&mut self, reducer: &Reducer, id: CarryId, event: Event) -> (Value, Value) {
+        let (noted, numbers) = (self.so_far(reducer, id), self.ramp(Part::Whole, 0, 1));
+        let mut places = self.b().binary(BinOp::Add, noted, numbers);
+        let mut greatest = true;
+        if let Event::Peak { of, first } = event {
+            let (fold, _) = reducer.peak_fold(of).expect("a peak is a reduction");
+            let peaks = self.so_far(reducer, of);
+            let peak = self.fold_lanes(fold, peaks);
+            let lanes = self.vector_loop().count;
+            let peak = self.b().splat(peak, lanes);
+            let is_peak = if self.func.ty(peak).is_float() {
+                self.b().fcmp(FloatPred::Oeq, peaks, peak)
+            } else {
+                self.b().icmp(IntPred::Eq, peaks, peak)
+            };
+            let neutral = self.func.int(self.func.ty(places), -i128::from(first));
+            (places, greatest) = (self.b().select(is_peak, places, neutral), !first);
+        }
+        let place = self.fold_lanes(Fold::Extremum { greatest, signed: false }, places);
+        let lanes = self.vector_loop().count;
+        (place, self.b().icmp_imm(IntPred::Uge, place, lanes.into()))
+    }
+
+    /// The lane of a piece's last iteration.
+    fn last_lane(&mut self, vector: Value, id: CarryId, piece: &Piece) -> Result<Value> {
+        let (carry, ty) = (self.nest.carry(id), self.vector_type(Part::Whole));
+        let vector = self.b().bitcast(vector, ty);
+        let last = if piece.is_predicated {
+            let last = self.graph.add_int(piece.count, -1);
+            let lane = self.graph.wrap(last, Width::unsigned(piece.lanes.ilog2()));
+            let (numbers, lane) = (self.ramp(Part::Whole, 0, 1), self.exact(lane, Part::Whole)?);
+            let is_last = self.b().icmp(IntPred::Eq, numbers, lane);
+            let sum = self.mve_where(Mve::Addv, &[vector], &[0], Some(is_last), Type::I32);
+            self.b().resize(sum, ty.element(), false)
+        } else {
+            self.b().extract_lane(vector, piece.lanes - 1)
+        };
+        let signed = self.graph.fits(carry.current, Width::signed(ty.element_bits()));
+        let last = self.b().resize(last, Type::Int(carry.ty.bits()), signed);
+        Ok(self.b().cast(
+            if carry.ty == Type::Ptr { CastOp::IntToPtr } else { CastOp::Bitcast },
+            last,
+            carry.ty,
+        ))
+    }
+}

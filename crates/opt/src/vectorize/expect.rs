@@ -1,0 +1,87 @@
+//! Guesses at how long loops run. They steer prices only.
+
+use super::price::Trips;
+use heliac_analysis::Evolution;
+use heliac_analysis::{Loop, LoopForest};
+use heliac_ir::{Function, IntPred, Op, Table, Value};
+use heliac_target::Access;
+
+/// A loop on its own, a dimension of a nest's data, and the window of a filter or a pool. No
+/// length divides by every vector length, so that remainders are priced too.
+const ALONE: Trips = Trips([256.0, 141.0, 22.0, 11.0]);
+const DIMENSION: Trips = Trips([64.0, 29.0, 9.0, 3.0]);
+const WINDOW: Trips = Trips([5.0, 3.0, 3.0, 2.0]);
+
+pub fn expected_trips(
+    func: &Function,
+    forest: &LoopForest,
+    evolution: &Evolution,
+) -> Table<Loop, Trips> {
+    let mut table = Table::default();
+    for lp in forest.loops() {
+        let accesses =
+            || forest.insts(func, lp).filter_map(|inst| Some((inst, Access::of(func, inst)?)));
+        let is_contiguous = |(inst, (access, address)): (Value, (Access, usize))| {
+            let address = evolution.of(func.args(inst)[address]);
+            let step = address.and_then(|address| address.split(forest.header(lp)).1.as_int());
+            step.is_some_and(|step| step != 0 && step.unsigned_abs() <= 4 * access.bytes())
+        };
+        // A loop that only gathers from rows far apart, deep in a nest, is a window.
+        let is_window = forest.depth(lp) > 2
+            && !accesses().any(|found| found.1.0.is_store || is_contiguous(found));
+        let guess = match () {
+            _ if is_window => WINDOW,
+            _ if forest.parent(lp).is_none() && forest.is_innermost(lp) => ALONE,
+            _ => DIMENSION,
+        };
+        let most = evolution.max_backedges(lp).map_or(f64::MAX, |most| most as f64 + 1.0);
+        table[lp] = match evolution.trip_count(lp).and_then(|trips| trips.constant()) {
+            Some(count) => guess.map(|_| count as f64),
+            None => guess.map(|trips| trips.min(most)),
+        };
+    }
+    table
+}
+
+/// Whether the loop is reached only when the trip count of another is not positive: the front end
+/// makes such copies of a nest, without its inner loop.
+pub fn is_cold(func: &Function, forest: &LoopForest, lp: Loop) -> bool {
+    let dominators = forest.dominators();
+    dominators.ancestors(forest.header(lp)).any(|block| {
+        let &[from] = func.predecessors(block) else { return false };
+        let branch = func.inst(func.terminator(from));
+        let test = branch.args.first().filter(|_| branch.op == Op::CondBr);
+        let Some((predicate, size, bound)) = test.and_then(|&test| func.as_icmp(test)) else {
+            return false;
+        };
+        let (predicate, other) = match branch.blocks[0] == block {
+            true => (predicate, branch.blocks[1]),
+            false => (predicate.inverse(), branch.blocks[0]),
+        };
+        let is_empty = matches!(
+            (predicate, func.as_int(bound)),
+            (IntPred::Sle | IntPred::Eq, Some(0)) | (IntPred::Slt, Some(1))
+        );
+        let counts_inner_loop = |&user: &Value| {
+            forest.loop_of_value(func, user).is_some_and(|inner| {
+                let test = forest
+                    .latch(func, inner)
+                    .and_then(|latch| func.args(func.terminator(latch)).first());
+                let is_counter = |&test: &Value| {
+                    test == user
+                        || func
+                            .args(test)
+                            .iter()
+                            .any(|&next| func.args(next).first() == Some(&user))
+                };
+                forest
+                    .parent(inner)
+                    .is_some_and(|outer| dominators.dominates(other, forest.header(outer)))
+                    && test.is_some_and(is_counter)
+            })
+        };
+        is_empty
+            && func.predecessors(other).len() == 1
+            && func.users(size).iter().any(counts_inner_loop)
+    })
+}

@@ -1,0 +1,448 @@
+//! Building nodes. Each constructor computes a range and brings its result into one spelling, so
+//! that ternaries, `if`s and calls of `min` all end as the same node.
+
+use super::{Class, Graph, Kind, Node, Width};
+use heliac_analysis::Interval;
+use heliac_ir::BinOp;
+
+/// Stands for any number too large to matter. Arithmetic on ranges saturates beyond it.
+const HUGE: i128 = 1 << 100;
+
+/// `operand`, moved to the nearest number in `bounds`. A bound that the source lacks is the
+/// operand's own.
+#[derive(Clone, Copy, Debug)]
+pub struct Clamp {
+    pub operand: Node,
+    pub bounds: Interval,
+}
+
+impl Graph {
+    fn integer(&mut self, kind: Kind, operands: &[Node], range: Interval) -> Node {
+        self.make(kind, operands, Class::Int, range)
+    }
+
+    fn boolean(&mut self, kind: Kind, operands: &[Node]) -> Node {
+        self.make(kind, operands, Class::Bool, Interval::new(0, 1))
+    }
+
+    /// Orders the operands of a commutative operation: constants last, then what varies least.
+    fn ordered(&self, a: Node, b: Node) -> (Node, Node) {
+        let rank = |node| (self.as_int(node).is_none(), self.depth(node), self.bare(node));
+        if rank(a) >= rank(b) { (a, b) } else { (b, a) }
+    }
+
+    pub fn add(&mut self, a: Node, b: Node) -> Node {
+        let (a, b) = self.ordered(a, b);
+        let range = self.range(a).plus(self.range(b));
+        match (self.get(a), self.as_int(b)) {
+            (_, Some(0)) => return a,
+            ((Kind::Add, [x, inner, _]), Some(outer)) if self.as_int(inner).is_some() => {
+                let sum = self.add_int(inner, outer);
+                let sum = self.add(x, sum);
+                return self.within(sum, range);
+            }
+            _ => {}
+        }
+        let is_address = [a, b].iter().any(|&node| self.class(node) == Class::Pointer);
+        self.make(Kind::Add, &[a, b], if is_address { Class::Pointer } else { Class::Int }, range)
+    }
+
+    pub fn add_int(&mut self, a: Node, b: i128) -> Node {
+        let b = self.int(b);
+        self.add(a, b)
+    }
+
+    pub fn sub(&mut self, a: Node, b: Node) -> Node {
+        match self.as_int(b) {
+            Some(constant) => self.add_int(a, -constant),
+            None if self.same(a, b) => self.int(0),
+            None => self.integer(Kind::Sub, &[a, b], self.range(a).minus(self.range(b))),
+        }
+    }
+
+    pub fn negate(&mut self, a: Node) -> Node {
+        let zero = self.int(0);
+        self.sub(zero, a)
+    }
+
+    pub fn mul(&mut self, a: Node, b: Node) -> Node {
+        let (a, b) = self.ordered(a, b);
+        let mut range = self.range(a).times(self.range(b));
+        if self.same(a, b) {
+            range.low = range.low.max(0);
+        }
+        match (self.get(a), self.as_int(b)) {
+            (_, Some(1)) => a,
+            ((Kind::Mul, [x, inner, _]), Some(outer))
+                if self.as_int(inner).is_some_and(|c| c.saturating_mul(outer) / HUGE == 0) =>
+            {
+                let factor = self.mul_int(inner, outer);
+                let product = self.mul(x, factor);
+                self.within(product, range)
+            }
+            _ => self.integer(Kind::Mul, &[a, b], range),
+        }
+    }
+
+    pub fn mul_int(&mut self, a: Node, b: i128) -> Node {
+        let b = self.int(b);
+        self.mul(a, b)
+    }
+
+    pub fn shl(&mut self, a: Node, count: Node) -> Node {
+        match self.as_int(count) {
+            Some(count) => self.mul_int(a, 1 << count.clamp(0, 64)),
+            None => {
+                self.integer(Kind::Shl, &[a, count], self.range(a).shifted_left(self.range(count)))
+            }
+        }
+    }
+
+    pub fn shr(&mut self, a: Node, count: Node) -> Node {
+        let range = self.range(a).shifted_right(self.range(count));
+        let simpler = self.as_int(count).and_then(|count| self.simpler_shr(a, count));
+        match simpler {
+            Some(node) => self.within(node, range),
+            None => self.integer(Kind::Shr, &[a, count], range),
+        }
+    }
+
+    pub fn shr_int(&mut self, a: Node, count: u32) -> Node {
+        let count = self.int(count.into());
+        self.shr(a, count)
+    }
+
+    fn simpler_shr(&mut self, a: Node, count: i128) -> Option<Node> {
+        let count = u32::try_from(count).ok().filter(|&count| count < 64)?;
+        let (kind, [x, y, _]) = self.get(a);
+        match kind {
+            _ if count == 0 => Some(a),
+            Kind::Shr => {
+                let total = self.as_int(y).map(|inner| inner + i128::from(count))?;
+                (total < 64 && self.fits(x, Width::signed(64)))
+                    .then(|| self.shr_int(x, total as u32))
+            }
+            Kind::Mul => {
+                let factor = self.as_int(y)?;
+                let common = factor.trailing_zeros().min(count);
+                (common > 0).then(|| {
+                    let product = self.mul_int(x, factor >> common);
+                    let range = self.range(a).shifted_right(Interval::point(common.into()));
+                    let product = self.within(product, range);
+                    self.shr_int(product, count - common)
+                })
+            }
+            // Shifting up and back down again is an extension.
+            Kind::Wrap(width) if width.bits > count => {
+                let (Kind::Mul, [x, factor, _]) = self.get(x) else { return None };
+                let factor = self.as_int(factor).filter(|c| c.trailing_zeros() >= count)?;
+                let product = self.mul_int(x, factor >> count);
+                Some(self.wrap(product, Width { bits: width.bits - count, ..width }))
+            }
+            _ => None,
+        }
+    }
+
+    /// Division of a number of up to 32 bits by a positive constant, rounding towards zero.
+    ///
+    /// With `m = ⌈2ᵏ / d⌉`, `x * m >> k` is `⌊x / d⌋` for all `0 <= x <= limit` if
+    /// `limit * (m * d - 2ᵏ) < 2ᵏ`. For negative `x` it is then one too small, unless `d` divides 2ᵏ.
+    pub fn quotient(&mut self, x: Node, divisor: i128) -> Node {
+        let range = self.range(x);
+        let exact = Interval::new(range.low / divisor, range.high / divisor);
+        let zero = self.int(0);
+        let is_negative = self.less(x, zero);
+        let result = if divisor & (divisor - 1) == 0 {
+            let bias = self.int(divisor - 1);
+            let bias = self.select(is_negative, bias, zero);
+            let biased = self.add(x, bias);
+            let biased = self.within(biased, range.hull(Interval::point(divisor - 1)));
+            self.shr_int(biased, divisor.trailing_zeros())
+        } else {
+            let factor = |shift: u32| (1i128 << shift) / divisor + 1;
+            let limit = range.absolute().high;
+            let suits =
+                |&shift: &u32| limit * (factor(shift) * divisor - (1 << shift)) < 1 << shift;
+            let least = (0..=64).find(suits).unwrap_or(65);
+            // A shift by a whole lane is part of the multiplication.
+            let lane =
+                [8, 16, 32].into_iter().find(|&bits| self.common_width(&[x], bits).is_some());
+            let shift = least.max(lane.unwrap_or(0));
+            let floor = match factor(shift) - (1 << 32) {
+                excess @ 0.. => {
+                    let product = self.mul_int(x, excess);
+                    let high = self.shr_int(product, 32);
+                    let sum = self.add(high, x);
+                    self.shr_int(sum, shift - 32)
+                }
+                _ => {
+                    let product = self.mul_int(x, factor(shift));
+                    self.shr_int(product, shift)
+                }
+            };
+            let one = self.int(1);
+            let correction = self.select(is_negative, one, zero);
+            self.add(floor, correction)
+        };
+        self.within(result, exact)
+    }
+
+    pub fn min(&mut self, a: Node, b: Node) -> Node {
+        let (a, b) = self.ordered(a, b);
+        match (self.range(a), self.range(b)) {
+            (x, y) if x.high <= y.low || a == b => a,
+            (x, y) if y.high <= x.low => b,
+            (x, y) => self.integer(Kind::Min, &[a, b], x.least(y)),
+        }
+    }
+
+    pub fn max(&mut self, a: Node, b: Node) -> Node {
+        let (a, b) = self.ordered(a, b);
+        match (self.range(a), self.range(b)) {
+            (x, y) if x.low >= y.high || a == b => a,
+            (x, y) if y.low >= x.high => b,
+            (x, y) => self.integer(Kind::Max, &[a, b], x.greatest(y)),
+        }
+    }
+
+    pub fn clamp(&mut self, a: Node, bounds: Interval) -> Node {
+        let (low, high) = (self.int(bounds.low), self.int(bounds.high));
+        let raised = self.max(a, low);
+        self.min(raised, high)
+    }
+
+    /// Reads any nest of minima and maxima with constants as one clamp.
+    pub fn as_clamp(&self, node: Node) -> Option<Clamp> {
+        let (kind @ (Kind::Min | Kind::Max), [a, b, _]) = self.get(node) else { return None };
+        let bound = Interval::point(self.as_int(b)?);
+        let inner = self.as_clamp(a).unwrap_or(Clamp { operand: a, bounds: self.range(a) });
+        let bounds = if kind == Kind::Min {
+            inner.bounds.least(bound)
+        } else {
+            inner.bounds.greatest(bound)
+        };
+        Some(Clamp { bounds, ..inner })
+    }
+
+    pub fn abs(&mut self, a: Node) -> Node {
+        match self.range(a) {
+            range if range.low >= 0 => a,
+            range => self.integer(Kind::Abs, &[a], range.absolute()),
+        }
+    }
+
+    pub fn bitwise(&mut self, op: BinOp, a: Node, b: Node) -> Node {
+        let (a, b) = self.ordered(a, b);
+        match (op, self.as_int(a), self.as_int(b)) {
+            (BinOp::And, Some(a), Some(b)) => self.int(a & b),
+            (BinOp::Or, Some(a), Some(b)) => self.int(a | b),
+            (_, Some(a), Some(b)) => self.int(a ^ b),
+            (BinOp::And, _, Some(mask)) if mask > 0 && mask & (mask + 1) == 0 => {
+                self.wrap(a, Width::unsigned(mask.trailing_ones()))
+            }
+            (BinOp::Xor, _, Some(-1)) => self.sub(b, a),
+            _ => self.integer(Kind::Bitwise(op), &[a, b], self.range(a).bitwise(op, self.range(b))),
+        }
+    }
+
+    /// A node with the same low `bits` bits, without what only decides higher ones.
+    pub fn low_bits(&mut self, node: Node, bits: u32) -> Node {
+        let (kind, [a, b, _]) = self.get(node);
+        match (kind, self.as_int(b)) {
+            (Kind::Wrap(width), _) if width.bits >= bits => self.low_bits(a, bits),
+            (Kind::Shr, Some(count)) if i128::from(bits) + count <= 64 => {
+                match self.low_bits(a, bits + count as u32) {
+                    inner if inner == a => node,
+                    inner => self.shr(inner, b),
+                }
+            }
+            _ => node,
+        }
+    }
+
+    pub fn wrap(&mut self, node: Node, width: Width) -> Node {
+        if self.fits(node, width) && self.class(node) == Class::Int {
+            return node;
+        }
+        let node = self.low_bits(node, width.bits);
+        let range = self.range(node).wrapped(width.bits, width.signed);
+        match self.get(node) {
+            _ if self.class(node) != Class::Int => self.integer(Kind::Wrap(width), &[node], range),
+            _ if self.fits(node, width) => node,
+            (Kind::Load(access, loaded), _) if loaded.bits == width.bits => {
+                let mut data = self.nodes[self.bare(node).0 as usize].clone();
+                (data.kind, data.range) = (Kind::Load(access, width), width.range());
+                self.intern(data)
+            }
+            _ => self.integer(Kind::Wrap(width), &[node], range),
+        }
+    }
+
+    /// `node`, which the caller knows to lie in `range` wherever its value matters.
+    pub fn within(&mut self, node: Node, range: Interval) -> Node {
+        let known = self.range(node);
+        let is_news = !known.is_within(range) && known.low <= range.high && range.low <= known.high;
+        if !is_news || self.class(node) != Class::Int {
+            return node;
+        }
+        let range = known.clamped(range);
+        self.integer(Kind::Within(range), &[self.bare(node)], range)
+    }
+
+    /// Splits a sum into its constant term and the rest.
+    pub fn split_constant(&mut self, node: Node) -> (Node, i128) {
+        let (kind @ (Kind::Add | Kind::Sub), [a, b, _]) = self.get(node) else {
+            return match self.as_int(node) {
+                Some(constant) => (self.int(0), constant),
+                None => (node, 0),
+            };
+        };
+        let is_shallow = |graph: &Self, side: Node| match graph.get(side) {
+            (Kind::Add, [_, last, _]) => graph.as_int(last).is_some(),
+            (kind, _) => matches!(kind, Kind::Int(_)),
+        };
+        let mut split = |x| if is_shallow(self, x) { self.split_constant(x) } else { (x, 0) };
+        let ((a, left), (b, right)) = (split(a), split(b));
+        let (rest, constant) = match kind {
+            Kind::Add => (self.add(a, b), left + right),
+            _ => (self.sub(a, b), left - right),
+        };
+        (self.within(rest, self.range(node).minus(Interval::point(constant))), constant)
+    }
+
+    pub fn less(&mut self, a: Node, b: Node) -> Node {
+        match (self.range(a), self.range(b), self.as_int(a)) {
+            (x, y, _) if x.high < y.low => Self::TRUE,
+            (x, y, _) if x.low >= y.high || a == b => Self::FALSE,
+            (_, _, Some(constant)) => {
+                let next = self.int(constant + 1);
+                let at_most = self.less(b, next);
+                self.not(at_most)
+            }
+            _ => self.boolean(Kind::Less, &[a, b]),
+        }
+    }
+
+    pub fn at_least(&mut self, a: Node, b: Node) -> Node {
+        let less = self.less(a, b);
+        self.not(less)
+    }
+
+    pub fn equal(&mut self, a: Node, b: Node) -> Node {
+        let (a, b) = self.ordered(a, b);
+        match (self.range(a), self.range(b)) {
+            (x, y) if x.high < y.low || y.high < x.low => Self::FALSE,
+            _ if a == b => Self::TRUE,
+            _ => self.boolean(Kind::Equal, &[a, b]),
+        }
+    }
+
+    pub fn not(&mut self, a: Node) -> Node {
+        match self.get(a) {
+            (Kind::Bool(value), _) => [Self::TRUE, Self::FALSE][usize::from(value)],
+            (Kind::Not, [inner, ..]) => inner,
+            _ => self.boolean(Kind::Not, &[a]),
+        }
+    }
+
+    pub fn and(&mut self, a: Node, b: Node) -> Node {
+        match (a, b) {
+            (Self::TRUE, other) | (other, Self::TRUE) => other,
+            (Self::FALSE, _) | (_, Self::FALSE) => Self::FALSE,
+            _ if self.implies(a, b) => a,
+            _ if self.implies(b, a) => b,
+            _ if self.not(a) == b => Self::FALSE,
+            _ => self.boolean(Kind::And, &[a.min(b), a.max(b)]),
+        }
+    }
+
+    pub fn or(&mut self, a: Node, b: Node) -> Node {
+        match (a, b) {
+            (Self::FALSE, other) | (other, Self::FALSE) => other,
+            _ if self.implies(a, b) => b,
+            _ if self.implies(b, a) => a,
+            _ if self.not(a) == b => Self::TRUE,
+            _ => self.boolean(Kind::Or, &[a.min(b), a.max(b)]),
+        }
+    }
+
+    /// Whether `a` is `b`, or a conjunction with it.
+    pub fn implies(&self, a: Node, b: Node) -> bool {
+        let (kind, [x, y, _]) = self.get(a);
+        a == b || b == Self::TRUE || kind == Kind::And && (x == b || y == b)
+    }
+
+    pub fn select(&mut self, condition: Node, a: Node, b: Node) -> Node {
+        match self.get(condition) {
+            (Kind::Bool(holds), _) => return if holds { a } else { b },
+            (Kind::Not, [inner, ..]) => return self.select(inner, b, a),
+            _ if a == b => return a,
+            _ => {}
+        }
+        if self.class(a) == Class::Bool {
+            let otherwise = self.not(condition);
+            return match (a, b) {
+                (Self::TRUE, _) => self.or(condition, b),
+                (_, Self::TRUE) => self.or(otherwise, a),
+                _ => {
+                    let (first, second) = (self.and(condition, a), self.and(otherwise, b));
+                    self.or(first, second)
+                }
+            };
+        }
+        let class = if self.class(a) == Class::Int { self.class(b) } else { self.class(a) };
+        let idiom = (class == Class::Int).then(|| self.select_idiom(condition, a, b)).flatten();
+        let range = self.range(a).hull(self.range(b));
+        idiom.unwrap_or_else(|| self.make(Kind::Select, &[condition, a, b], class, range))
+    }
+
+    /// A choice on `p < q` that is a minimum, a maximum, a clamp or an absolute value.
+    fn select_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
+        let (Kind::Less, [p, q, _]) = self.get(condition) else {
+            return self.saturation_idiom(condition, a, b);
+        };
+        // Where `p` is just below a constant `q`, either side of the choice will do.
+        let is_edge = |x: Node| {
+            self.same(x, q) || self.as_int(q).is_some_and(|q| self.as_int(x) == Some(q - 1))
+        };
+        let is_p_bounded = |x: Node, kind: Kind, edge: Node| {
+            let (found, [inner, bound, _]) = self.get(x);
+            let (bound, edge) = (self.range(bound), self.range(edge));
+            let is_apart =
+                if kind == Kind::Min { edge.high <= bound.low } else { bound.high <= edge.low };
+            self.same(x, p) || found == kind && self.same(inner, p) && is_apart
+        };
+        let is_difference = |x: Node, from: Node, minus: Node| {
+            let (kind, [left, right, _]) = self.get(x);
+            kind == Kind::Sub && self.same(left, from) && self.same(right, minus)
+        };
+        let is_negation = |x: Node| {
+            let (kind, [zero, inner, _]) = self.get(x);
+            let (inner_kind, [left, right, _]) = self.get(p);
+            kind == Kind::Sub && self.as_int(zero) == Some(0) && self.same(inner, p)
+                || inner_kind == Kind::Sub && is_difference(x, right, left)
+        };
+        if is_edge(b) && is_p_bounded(a, Kind::Max, b) {
+            Some(self.min(a, b))
+        } else if is_edge(a) && is_p_bounded(b, Kind::Min, a) {
+            Some(self.max(a, b))
+        } else if is_difference(a, q, p) && is_difference(b, p, q) {
+            let difference = self.sub(p, q);
+            Some(self.abs(difference))
+        } else if matches!(self.as_int(q), Some(0 | 1)) && is_negation(a) && self.same(b, p) {
+            Some(self.abs(p))
+        } else {
+            None
+        }
+    }
+
+    /// `x == MIN ? MAX : -x` and `x == MIN ? MAX : |x|`, which are those results clamped.
+    fn saturation_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
+        let (Kind::Equal, [x, least, _]) = self.get(condition) else { return None };
+        let least = self.as_int(least).filter(|&least| least < 0)?;
+        let is_at_most = self.range(x).is_within(Interval::new(least, -least - 1));
+        let (negated, absolute) = (self.negate(x), self.abs(x));
+        let exact = [negated, absolute].into_iter().find(|&exact| self.same(exact, b))?;
+        (is_at_most && self.as_int(a) == Some(-least - 1)).then(|| self.min(exact, a))
+    }
+}

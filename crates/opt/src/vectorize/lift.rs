@@ -1,0 +1,349 @@
+//! Reads a loop nest from the IR.
+//!
+//! Each loop is read twice. The first time its phis are unknowns, which shows the inductions
+//! among them, the trip count, and the memory cells that can live in registers. The second time
+//! those are filled in.
+
+mod induction;
+mod masks;
+mod memory;
+mod values;
+
+use super::graph::{CarryId, Class, Depth, Depths, Graph, Kind, Node, Width};
+use super::nest::{Access, Boundary, Carry, MAX_DEPTH, Nest, NestLoop, Reading, Step};
+use super::price::Trips;
+use super::refusal::{Refusal, Result};
+use heliac_analysis::Evolution;
+use heliac_analysis::{Interval, Loop, LoopForest};
+use heliac_ir::{Block, Function, Id, ModuleInfo, Op, Table, Type, UnrollHint, Value};
+use induction::Role;
+use masks::Masks;
+use memory::Cell;
+use rustc_hash::FxHashMap;
+
+/// How many instructions may be read for one nest, counting each time that one is read again.
+const MAX_WORK: usize = 30_000;
+/// How many accesses the complete unrolling of one loop may make.
+const MAX_UNROLLED_ACCESSES: usize = 72;
+
+/// A function and its analyses.
+pub struct Source<'a> {
+    pub func: &'a Function,
+    pub module: &'a ModuleInfo,
+    pub forest: &'a LoopForest,
+    pub evolution: &'a Evolution<'a>,
+    pub expected: &'a Table<Loop, Trips>,
+}
+
+/// The part of a body that has been read so far.
+struct OpenBody {
+    guard: Node,
+    steps: Vec<Step>,
+    cells: Vec<Cell>,
+}
+
+struct Lifter<'a> {
+    source: &'a Source<'a>,
+    func: &'a Function,
+    reading: &'a Reading,
+    root: Loop,
+    preheader: Block,
+    graph: Graph,
+    values: FxHashMap<Value, Node>,
+    /// One for each depth, from 0.
+    open: Vec<OpenBody>,
+    accesses: Vec<Access>,
+    carries: Vec<Carry>,
+    assumptions: Vec<Node>,
+    unrolled: Vec<Block>,
+    /// The iterations of the merged loops around the loop that is read next.
+    merged_trips: Option<(Node, Trips)>,
+    work: usize,
+}
+
+/// What the first reading of a loop shows.
+struct Survey {
+    roles: Vec<(Value, Role)>,
+    trips: Node,
+    /// Stores that every iteration makes to one place.
+    fixed_stores: Vec<Access>,
+    accesses: usize,
+    is_innermost: bool,
+}
+
+/// The function must be in closed form.
+pub fn lift(source: &Source, root: Loop, reading: &Reading) -> Result<(Graph, Nest)> {
+    let boundary = boundary(source, root)?;
+    let mut lifter = Lifter {
+        source,
+        func: source.func,
+        reading,
+        root,
+        preheader: boundary.preheader,
+        graph: Graph::new(),
+        values: FxHashMap::default(),
+        open: vec![OpenBody { guard: Graph::TRUE, steps: Vec::new(), cells: Vec::new() }],
+        accesses: Vec::new(),
+        carries: Vec::new(),
+        assumptions: Vec::new(),
+        unrolled: Vec::new(),
+        merged_trips: None,
+        work: 0,
+    };
+    lifter.read_loop(root, Graph::TRUE)?;
+    let mut results = Vec::new();
+    for phi in source.func.phis(boundary.exit) {
+        results.push((phi, source.func.ty(phi), lifter.value(source.func.args(phi)[0])?));
+    }
+    let Lifter { graph, mut open, accesses, carries, assumptions, unrolled, .. } = lifter;
+    let (body, reading) = (open.swap_remove(0).steps, reading.clone());
+    Ok((graph, Nest { boundary, reading, body, accesses, carries, results, assumptions, unrolled }))
+}
+
+fn boundary(source: &Source, lp: Loop) -> Result<Boundary> {
+    let Source { func, forest, .. } = source;
+    let is_regular = forest.is_canonical(func, lp) && !forest.has_irreducible_flow(lp);
+    let ends = forest.preheader(func, lp).zip(forest.latch(func, lp));
+    let (preheader, latch) = ends.filter(|_| is_regular).ok_or(Refusal::IrregularFlow)?;
+    match forest.exit_edges(func, lp)[..] {
+        [(from, exit)] if from == latch && func.op(func.terminator(latch)) == Some(Op::CondBr) => {
+            Ok(Boundary { preheader, header: forest.header(lp), latch, exit })
+        }
+        [] => Err(Refusal::UnknownTripCount),
+        _ => Err(Refusal::EarlyExit),
+    }
+}
+
+impl Lifter<'_> {
+    fn depth(&self) -> Depth {
+        self.open.len() - 1
+    }
+
+    fn incoming(&mut self, phi: Value, from: Block) -> Result<Node> {
+        self.value(self.func.inst(phi).incoming(from).expect("a phi lists each predecessor"))
+    }
+
+    /// Adds a loop to the open body, and gives its values the meaning that they have after it.
+    fn read_loop(&mut self, lp: Loop, guard: Node) -> Result<()> {
+        let edges = boundary(self.source, lp)?;
+        if self.depth() >= MAX_DEPTH {
+            return Err(Refusal::TooLarge);
+        }
+        let around = self.merged_trips.take();
+        let mut survey = self.survey(lp, edges, guard)?;
+        let mut expected = self.source.expected[lp];
+        if let Some((trips, more)) = around {
+            let product = self.graph.mul(survey.trips, trips);
+            survey.trips = self.graph.within(product, Interval::new(1, u32::MAX.into()));
+            expected = expected.times(more);
+        }
+        if self.reading.merged.contains(&edges.header) {
+            self.merged_trips = Some((survey.trips, expected));
+            self.read_in_line(lp, edges, guard, 1)?;
+            // Only what the inner loop carries has advanced as far as in the source.
+            for phi in self.func.phis(edges.exit) {
+                let node = self.value(self.func.args(phi)[0])?;
+                if !matches!(self.graph.kind(node), Kind::Final(_)) {
+                    return Err(Refusal::Recurrence(self.graph.origin_of(node)));
+                }
+            }
+            return Ok(());
+        }
+        let hints = self.source.forest.hints(self.func, lp).cloned().unwrap_or_default();
+        let count = self.graph.as_int(survey.trips).unwrap_or(i128::MAX);
+        let may_unroll = lp != self.root && survey.is_innermost && around.is_none();
+        if may_unroll
+            && count <= self.reading.unroll_up_to.into()
+            && count as usize * survey.accesses <= MAX_UNROLLED_ACCESSES
+            && hints.unroll != UnrollHint::Disable
+        {
+            if !self.unrolled.contains(&edges.header) {
+                self.unrolled.push(edges.header);
+            }
+            return self.read_in_line(lp, edges, guard, count as u32);
+        }
+        let origin = self.source.forest.origin(self.func, lp);
+        let (header, depth, trips) = (edges.header, self.depth() + 1, survey.trips);
+        let (carries, body) = (Vec::new(), Vec::new());
+        let built =
+            NestLoop { header, depth, origin, hints, guard, trips, expected, carries, body };
+        self.read_as_loop(lp, edges, &survey, built)
+    }
+
+    fn survey(&mut self, lp: Loop, edges: Boundary, guard: Node) -> Result<Survey> {
+        let phis: Vec<Value> = self.func.phis(edges.header).collect();
+        let mut carries = Vec::new();
+        for &phi in &phis {
+            let initial = self.incoming(phi, edges.preheader)?;
+            carries.push(self.carry_for(phi, initial, None)?);
+        }
+        self.open.push(OpenBody { guard, steps: Vec::new(), cells: Vec::new() });
+        self.read_body(lp, Graph::TRUE)?;
+        let mut roles = Vec::new();
+        for (&phi, &id) in phis.iter().zip(&carries) {
+            self.carries[id.index()].next = self.next_of(phi, edges.latch)?;
+            roles.push((phi, self.role(id)));
+        }
+        let inductions: Vec<_> = carries.iter().copied().zip(roles.iter().map(|r| &r.1)).collect();
+        let trips = self.trip_count(lp, edges, &inductions)?;
+        let fixed_stores = self.fixed_stores();
+        let mut fixed = vec![trips];
+        fixed.extend(fixed_stores.iter().flat_map(|store| store.address.atoms()));
+        for (_, role) in &roles {
+            if let Role::Induction(step) = role {
+                fixed.extend(step.atoms());
+            }
+        }
+        self.check_unwritten(&fixed, &fixed_stores)?;
+        let steps = self.open.pop().expect("it was pushed").steps;
+        let is_innermost = steps.iter().all(|step| matches!(step, Step::Access(_)));
+        Ok(Survey { roles, trips, fixed_stores, accesses: steps.len(), is_innermost })
+    }
+
+    /// Reads the body `count` times, as part of the open one.
+    fn read_in_line(&mut self, lp: Loop, edges: Boundary, guard: Node, count: u32) -> Result<()> {
+        let phis: Vec<Value> = self.func.phis(edges.header).collect();
+        for round in 0..count {
+            let from = if round == 0 { edges.preheader } else { edges.latch };
+            let nodes: Result<Vec<Node>> =
+                phis.iter().map(|&phi| self.incoming(phi, from)).collect();
+            self.values.extend(phis.iter().copied().zip(nodes?));
+            self.read_body(lp, guard)?;
+        }
+        Ok(())
+    }
+
+    fn read_as_loop(
+        &mut self,
+        lp: Loop,
+        edges: Boundary,
+        survey: &Survey,
+        mut built: NestLoop,
+    ) -> Result<()> {
+        let counter = self.graph.counter(built.depth);
+        let reach = Interval::new(0, self.graph.range(built.trips).high - 1);
+        let bounded = self.graph.within(counter, reach);
+        let mut phis = Vec::new();
+        for (phi, role) in &survey.roles {
+            let initial = self.incoming(*phi, edges.preheader)?;
+            match role {
+                Role::Induction(step) => {
+                    let step = self.graph.sum_of(step);
+                    let advance = self.graph.mul(bounded, step);
+                    let initial = self.as_number(initial);
+                    let value = self.graph.add(initial, advance);
+                    let value = self.as_type(value, self.func.ty(*phi));
+                    self.values.insert(*phi, value);
+                }
+                Role::Other(range) => phis.push((*phi, self.carry_for(*phi, initial, *range)?)),
+            }
+        }
+        let cells = self.promote(&survey.fixed_stores, built.guard);
+        let promoted: Vec<CarryId> = cells.iter().filter_map(|cell| cell.carry).collect();
+        self.open.push(OpenBody { guard: built.guard, steps: Vec::new(), cells });
+        self.read_body(lp, Graph::TRUE)?;
+        for &(phi, id) in &phis {
+            self.carries[id.index()].next = self.next_of(phi, edges.latch)?;
+        }
+        built.carries = phis.iter().map(|pair| pair.1).chain(promoted).collect();
+        let mut after = Vec::new();
+        for phi in self.func.phis(edges.exit) {
+            let value = self.func.args(phi)[0];
+            let node = self.value(value)?;
+            after.push((value, self.after_loop(&mut built, node, self.func.ty(value))));
+        }
+        self.values.extend(after);
+        self.close_loop(built)
+    }
+
+    /// Makes a phi of the loop that is about to be opened a carried variable.
+    fn carry_for(&mut self, phi: Value, initial: Node, range: Option<Interval>) -> Result<CarryId> {
+        self.check_type(phi)?;
+        self.graph.origin = self.func.inst(phi).details.origin;
+        let ty = self.func.ty(phi);
+        let initial = self.as_number(initial);
+        let id = self.new_carry(self.depth() + 1, ty, initial, range);
+        let current = self.as_type(self.carries[id.index()].current, ty);
+        self.values.insert(phi, current);
+        Ok(id)
+    }
+
+    fn next_of(&mut self, phi: Value, latch: Block) -> Result<Node> {
+        let next = self.incoming(phi, latch)?;
+        Ok(self.as_number(next))
+    }
+
+    /// Booleans are carried as the bytes 0 and 1.
+    fn new_carry(
+        &mut self,
+        depth: Depth,
+        ty: Type,
+        initial: Node,
+        range: Option<Interval>,
+    ) -> CarryId {
+        let id = CarryId::from_index(self.carries.len());
+        let ty = if ty == Type::I1 { Type::I8 } else { ty };
+        let (class, range) = (Class::of(ty), range.unwrap_or(Width::signed(ty.bits()).range()));
+        let current = self.graph.leaf(Kind::Carried(id), class, range, Depths::up_to(depth));
+        let last = self.graph.leaf(Kind::Final(id), class, range, Depths::up_to(depth - 1));
+        let origin = self.graph.origin;
+        self.carries.push(Carry { ty, origin, initial, current, next: current, last });
+        id
+    }
+
+    /// What a value of the open loop's last iteration is called outside the loop.
+    fn after_loop(&mut self, built: &mut NestLoop, node: Node, ty: Type) -> Node {
+        if self.graph.depth(node) < built.depth {
+            return node;
+        }
+        let number = self.as_number(node);
+        if let Some(&id) = built.carries.iter().find(|id| self.carries[id.index()].next == number) {
+            return self.as_type(self.carries[id.index()].last, ty);
+        }
+        if ty != Type::I1 && !ty.is_float() && ty.bits() <= 32 {
+            let last = self.graph.poly(built.trips, ty.bits()).plus_int(-1);
+            let counter = self.graph.counter(built.depth);
+            let at_end = self.graph.poly(node, ty.bits()).substituted(counter, &last);
+            if self.graph.poly_depth(&at_end) < built.depth {
+                return self.graph.sum_of(&at_end);
+            }
+        }
+        let id = self.new_carry(built.depth, ty, Graph::NONE, None);
+        self.carries[id.index()].next = number;
+        built.carries.push(id);
+        self.as_type(self.carries[id.index()].last, ty)
+    }
+
+    /// Reads one iteration of `lp` into the open body, to be run on the condition `mask`.
+    fn read_body(&mut self, lp: Loop, mask: Node) -> Result<()> {
+        let (func, forest) = (self.func, self.source.forest);
+        let mut masks = Masks::new(lp, forest.header(lp), mask);
+        for &block in forest.blocks(lp) {
+            match forest.loop_of(block).expect("the block is in a loop") {
+                own if own == lp => {}
+                inner if forest.header(inner) == block && forest.parent(inner) == Some(lp) => {
+                    let guard = self.block_mask(&mut masks, block)?;
+                    self.read_loop(inner, guard)?;
+                    continue;
+                }
+                _ => continue,
+            }
+            let mask = self.block_mask(&mut masks, block)?;
+            for inst in func.insts(block) {
+                self.work += 1;
+                if self.work > MAX_WORK {
+                    return Err(Refusal::TooLarge);
+                }
+                self.graph.origin = func.inst(inst).details.origin;
+                let node = match func.inst(inst).op {
+                    Op::Phi if block == forest.header(lp) => continue,
+                    Op::Phi => Some(self.merge(&mut masks, inst, block)?),
+                    Op::Br | Op::CondBr | Op::Switch => None,
+                    _ => self.instruction(inst, mask)?,
+                };
+                self.values.extend(node.map(|node| (inst, node)));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,213 @@
+//! Inductions and trip counts, from a loop's first reading.
+
+use super::Lifter;
+use crate::vectorize::graph::{CarryId, Class, Kind, Node, Poly, Width};
+use crate::vectorize::nest::Boundary;
+use crate::vectorize::refusal::{Refusal, Result};
+use heliac_analysis::{Interval, Loop};
+use heliac_ir::{Flags, Id, IntPred, Op, Value};
+
+#[derive(Clone, Debug)]
+pub enum Role {
+    /// Each iteration adds this.
+    Induction(Poly),
+    /// With its range, if it is only ever a copy of narrower values.
+    Other(Option<Interval>),
+}
+
+impl Lifter<'_> {
+    pub(super) fn role(&mut self, id: CarryId) -> Role {
+        let carry = self.carries[id.index()].clone();
+        let bits = carry.ty.bits();
+        if !carry.ty.is_float() && bits <= 32 {
+            let step =
+                self.graph.poly(carry.next, bits).minus(&self.graph.poly(carry.current, bits));
+            if self.graph.poly_depth(&step) < self.depth() {
+                return Role::Induction(step);
+            }
+        }
+        let range = carry.ty.is_int().then(|| self.sources(carry.last, &mut Vec::new())).flatten();
+        Role::Other(range.filter(|range| range.fits(bits, true)))
+    }
+
+    /// The range of the values that `node` is chosen from, leaving out the variables in `seen`.
+    fn sources(&self, node: Node, seen: &mut Vec<Node>) -> Option<Interval> {
+        let (kind, [a, b, c]) = self.graph.get(node);
+        let (key, first, second) = match kind {
+            Kind::Min | Kind::Max => (self.graph.bare(node), a, b),
+            Kind::Select => (self.graph.bare(node), b, c),
+            Kind::Final(id) => {
+                let carry = &self.carries[id.index()];
+                (carry.current, carry.initial, carry.next)
+            }
+            Kind::Carried(_) if seen.contains(&self.graph.bare(node)) => return None,
+            _ => return Some(self.graph.range(node)),
+        };
+        if seen.contains(&key) {
+            return None;
+        }
+        seen.push(key);
+        [self.sources(first, seen), self.sources(second, seen)]
+            .into_iter()
+            .flatten()
+            .reduce(Interval::hull)
+    }
+
+    /// The iterations of the open loop, whose phis are `carries`.
+    pub(super) fn trip_count(
+        &mut self,
+        lp: Loop,
+        edges: Boundary,
+        carries: &[(CarryId, &Role)],
+    ) -> Result<Node> {
+        let branch = self.func.inst(self.func.terminator(edges.latch));
+        let test = self.func.as_icmp(branch.args[0]).ok_or(Refusal::UnknownTripCount)?;
+        let (mut stays, mut moving, mut bound) = test;
+        if branch.blocks[0] != edges.header {
+            stays = stays.inverse();
+        }
+        let bound_node = self.value(bound)?;
+        if self.graph.depth(bound_node) == self.depth() {
+            (stays, moving, bound) = (stays.swapped(), bound, moving);
+        }
+        let bits = self.func.ty(moving).bits();
+        let bound = self.exact(bound, stays.is_signed())?;
+        if !(2..=32).contains(&bits) || self.graph.depth(bound) == self.depth() {
+            return Err(Refusal::UnknownTripCount);
+        }
+        let tested = self.value(moving)?;
+        let (first, step) =
+            self.progression(tested, bits, carries).ok_or(Refusal::UnknownTripCount)?;
+        let must_end =
+            self.source.forest.hints(self.func, lp).is_some_and(|hints| hints.must_progress);
+        let promise = if stays.is_signed() { Flags::NSW } else { Flags::NUW };
+        let never_wraps = self.func.flags(moving).contains(promise)
+            || matches!(self.func.op(moving), Some(Op::Gep(_)))
+                && self.func.flags(moving).contains(Flags::INBOUNDS)
+            || must_end && step.unsigned_abs().is_power_of_two();
+        let limit = Limit { stays, first, step, bound, bits, never_wraps };
+        let backedges = self.backedges(&limit, edges).ok_or(Refusal::UnknownTripCount)?;
+        let trips = self.graph.poly(backedges, 32).plus_int(1);
+        let trips = self.graph.sum_of(&trips);
+        let trips = self.graph.wrap(trips, Width::unsigned(32));
+        let known = self.source.evolution.max_backedges(lp).unwrap_or(u64::MAX);
+        let most = self.graph.range(backedges).high.min(known.into()).min(i128::from(u32::MAX) - 1);
+        let trips = self.graph.within(trips, Interval::new(1, most + 1));
+        (self.graph.range(trips).low > 0).then_some(trips).ok_or(Refusal::UnknownTripCount)
+    }
+
+    /// The value of `node` in the first iteration, and the constant that each later one adds.
+    fn progression(
+        &mut self,
+        node: Node,
+        bits: u32,
+        carries: &[(CarryId, &Role)],
+    ) -> Option<(Poly, i64)> {
+        let counter = self.graph.counter(self.depth());
+        let counter_poly = self.graph.poly(counter, bits);
+        let mut poly = self.graph.poly(node, bits);
+        for &(id, role) in carries {
+            let carry = self.carries[id.index()].clone();
+            if let (Role::Induction(step), true) = (role, carry.ty.bits() >= bits) {
+                let step = self.graph.sum_of(step);
+                let advance = self.graph.poly(step, bits).times(&counter_poly);
+                let value = self.graph.poly(carry.initial, bits).plus(&advance);
+                poly = poly.substituted(carry.current, &value);
+            }
+        }
+        let (first, step) = poly.split(counter);
+        let step = step.as_int().filter(|&step| step != 0)?;
+        (self.graph.poly_depth(&first) < self.depth()).then_some((first, step))
+    }
+
+    fn backedges(&mut self, limit: &Limit, edges: Boundary) -> Option<Node> {
+        use IntPred::*;
+        let Limit { stays, step, bound, bits, never_wraps, .. } = *limit;
+        let size = step.unsigned_abs();
+        if stays == Ne {
+            let distance =
+                self.graph.poly(bound, bits).minus(&limit.first).times_int(step.signum());
+            // Memory is too small for a pointer to have lost the top bits of a product.
+            let is_pointer =
+                limit.first.atoms().any(|atom| self.graph.class(atom) == Class::Pointer);
+            let exact = distance.divided_exactly(size as i64).filter(|_| is_pointer && never_wraps);
+            let distance = self.graph.sum_of(exact.as_ref().unwrap_or(&distance));
+            let distance = self.graph.wrap(distance, Width::unsigned(bits));
+            let divides = self.graph.as_int(distance).is_some_and(|d| d % i128::from(size) == 0);
+            return match exact {
+                Some(_) => Some(distance),
+                None if size == 1 || never_wraps || divides => {
+                    Some(self.graph.quotient(distance, size.into()))
+                }
+                None => None,
+            };
+        }
+        let rises = matches!(stays, Slt | Sle | Ult | Ule);
+        if stays == Eq || rises != (step > 0) {
+            return None;
+        }
+        let width = Width { bits, signed: stays.is_signed() };
+        let inclusive = i128::from(matches!(stays, Sle | Ule | Sge | Uge));
+        // The last value that is tested lies less than a step beyond the bound.
+        let overshoot = (i128::from(size) - 1 + inclusive) * i128::from(step.signum());
+        let farthest = self.graph.range(bound).plus(Interval::point(overshoot));
+        if !never_wraps && !farthest.is_within(width.range()) {
+            return None;
+        }
+        let first = self.graph.sum_of(&limit.first);
+        let first = self.graph.wrap(first, width);
+        let (from, to) = if rises { (first, bound) } else { (bound, first) };
+        let gap = self.graph.sub(to, from);
+        let gap = self.graph.add_int(gap, inclusive + i128::from(size) - 1);
+        let zero = self.graph.int(0);
+        let gap = match self.graph.range(gap).low >= 0 || self.is_guarded(edges) {
+            true => self.graph.within(gap, Interval::new(0, i128::MAX)),
+            false => {
+                let runs = if inclusive == 1 {
+                    self.graph.at_least(to, from)
+                } else {
+                    self.graph.less(from, to)
+                };
+                let gap = self.graph.within(gap, Interval::new(0, i128::MAX));
+                self.graph.select(runs, gap, zero)
+            }
+        };
+        let gap = self.graph.within(gap, Width::unsigned(bits).range());
+        Some(self.graph.quotient(gap, size.into()))
+    }
+
+    /// Whether the loop is entered only if its test held for the value before the first.
+    fn is_guarded(&self, edges: Boundary) -> bool {
+        let evolution = self.source.evolution;
+        let Some(lp) = self.source.forest.headed_by(edges.header) else { return false };
+        let branch = self.func.inst(self.func.terminator(edges.latch));
+        let Some((predicate, left, right)) = self.func.as_icmp(branch.args[0]) else {
+            return false;
+        };
+        let stays = if branch.blocks[0] == edges.header { predicate } else { predicate.inverse() };
+        let earlier = |value: Value| {
+            let affine = evolution.affine(&evolution.of(value)?, lp)?;
+            let is_sound =
+                affine.step.is_zero() || evolution.never_wraps(value, lp, stays.is_signed());
+            let phi = self.func.args(value).first().and_then(|&phi| evolution.recurrence(phi, lp));
+            let is_next = phi.is_some_and(|phi| &phi.start + &phi.step == affine.start);
+            let promise = if stays.is_signed() { Flags::NSW } else { Flags::NUW };
+            let keeps_order = is_next && self.func.flags(value).contains(promise);
+            (is_sound && (affine.step.is_zero() || keeps_order))
+                .then(|| &affine.start - &affine.step)
+        };
+        earlier(left)
+            .zip(earlier(right))
+            .is_some_and(|(left, right)| evolution.is_known(stays, &left, &right, edges.preheader))
+    }
+}
+
+/// A latch that goes round again while `first + step * i  stays  bound`.
+struct Limit {
+    stays: IntPred,
+    first: Poly,
+    step: i64,
+    bound: Node,
+    bits: u32,
+    never_wraps: bool,
+}

@@ -1,0 +1,506 @@
+//! The search for the best plan of each nest.
+//!
+//! Every loop is tried as the root of a nest, in each way of reading it, with each of its loops
+//! across each number of lanes. The best of those get more vectors and jammed outer loops, the
+//! back end prices the best of all, and the winner must beat what the inner loops do on their own.
+
+use super::dependence::{Dependences, Safety};
+use super::emit::Design;
+use super::expect::is_cold;
+use super::graph::{Graph, Kind, Node};
+use super::lift::{Source, lift};
+use super::nest::{Nest, NestLoop, Reading, Step};
+use super::plan::{Across, Jam, Plan, Shape, Tail};
+use super::price::{Price, Trial, Trips};
+use super::refusal::{Refusal, Result};
+use crate::{Context, OptLevel};
+use heliac_analysis::Loop;
+use heliac_ir::{Block, Origin, UnrollHint};
+use heliac_target::VectorUnit;
+
+/// How many simple plans are developed further, and how many plans the back end sees.
+const SEEDS: usize = 4;
+const FINALISTS: usize = 6;
+/// How much worse than the best a plan's rough score may be, for it to stay in the race.
+const SEED_MARGIN: f64 = 0.9;
+const FINAL_MARGIN: f64 = 0.2;
+/// Scalar loops are yet to be unrolled, which a trial of one does not show.
+const UNROLLING_GAIN: f64 = 0.92;
+/// A nest with more nodes than this gets only simple plans.
+const MAX_COPIED_NODES: usize = 300;
+
+pub struct Choice {
+    pub graph: Graph,
+    pub nest: Nest,
+    pub plan: Plan,
+    pub safety: Safety,
+    /// Its speed over that of scalar code, at the longest and the shortest trip counts.
+    pub gain: [f64; 2],
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub choices: Vec<Choice>,
+    pub refusals: Vec<(Origin, Refusal)>,
+}
+
+/// The best that was found for a loop and those inside it.
+struct Best {
+    outcome: Outcome,
+    /// What it costs, and what scalar code would.
+    price: Price,
+    scalar: Price,
+}
+
+#[derive(Clone)]
+struct Candidate {
+    reading: usize,
+    plan: Plan,
+    safety: Safety,
+    price: Price,
+}
+
+pub struct Search<'a> {
+    source: &'a Source<'a>,
+    cx: &'a Context<'a>,
+    unit: VectorUnit,
+    for_size: bool,
+    size_weight: f64,
+}
+
+/// The plans for one root, in all its readings.
+struct Race<'a> {
+    search: &'a Search<'a>,
+    graphs: Vec<Graph>,
+    nests: &'a [Nest],
+    dependences: Vec<Dependences<'a>>,
+    candidates: Vec<Candidate>,
+    /// Why the root itself cannot run across lanes.
+    refusal: Option<Refusal>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(source: &'a Source<'a>, cx: &'a Context<'a>, unit: VectorUnit) -> Self {
+        let for_size = cx.optimises_for_size(source.func);
+        let size_weight = match cx.options.level {
+            _ if for_size => 2.0,
+            OptLevel::O3 => 0.14,
+            _ => 0.25,
+        };
+        Self { source, cx, unit, for_size, size_weight }
+    }
+
+    pub fn run(&self) -> Outcome {
+        let mut all = Outcome::default();
+        for root in self.source.forest.roots() {
+            let Outcome { choices, refusals } = self.best(root).outcome;
+            all.choices.extend(choices);
+            all.refusals.extend(refusals);
+        }
+        all
+    }
+
+    fn best(&self, lp: Loop) -> Best {
+        let Source { func, forest, .. } = *self.source;
+        let mut best =
+            Best { outcome: Outcome::default(), price: Price::default(), scalar: Price::default() };
+        let trips = self.source.expected[lp];
+        for &child in forest.children(lp) {
+            let inner = self.best(child);
+            best.outcome.choices.extend(inner.outcome.choices);
+            best.outcome.refusals.extend(inner.outcome.refusals);
+            best.price = best.price.plus(inner.price, trips, 1.0);
+            best.scalar = best.scalar.plus(inner.scalar, trips, 1.0);
+        }
+        let is_done = forest.hints(func, lp).is_some_and(|hints| hints.vectorized);
+        let refusal = match () {
+            _ if is_done => Err(Refusal::AlreadyVector),
+            _ if is_cold(func, forest, lp) => Err(Refusal::Cold),
+            _ => self.improve(lp, &mut best),
+        };
+        if let Err(refusal) = refusal
+            && best.outcome.choices.is_empty()
+            && !best.outcome.refusals.iter().any(|known| known.1 == refusal)
+            && !matches!(refusal, Refusal::AlreadyVector | Refusal::Cold)
+        {
+            best.outcome.refusals.push((forest.origin(func, lp), refusal));
+        }
+        best
+    }
+
+    /// Replaces `best`, which is for the inner loops alone, if a plan for the whole nest beats it.
+    fn improve(&self, root: Loop, best: &mut Best) -> Result<()> {
+        let (graphs, nests): (Vec<Graph>, Vec<Nest>) = self.readings(root)?.into_iter().unzip();
+        let each = graphs
+            .iter()
+            .zip(&nests)
+            .map(|(graph, nest)| Dependences::new(self.source, graph, nest));
+        let dependences = each.collect();
+        let mut race = Race {
+            search: self,
+            graphs,
+            nests: &nests,
+            dependences,
+            candidates: Vec::new(),
+            refusal: None,
+        };
+        race.add_simple_plans();
+        if race.candidates.is_empty() && best.outcome.choices.is_empty() {
+            return Err(race.refusal.unwrap_or(Refusal::Unprofitable));
+        }
+        race.develop();
+        let (scalar, winner) = race.finish()?;
+        best.price = scalar.plus(best.scalar, Trips::ONCE, -1.0).plus(best.price, Trips::ONCE, 1.0);
+        best.scalar = scalar;
+        let Candidate { reading, plan, safety, price } =
+            winner.ok_or(race.refusal.unwrap_or(Refusal::Unprofitable))?;
+        let lp = plan.across.and_then(|across| nests[reading].find(across.header));
+        let is_forced = lp.is_some_and(is_forced) && best.outcome.choices.is_empty();
+        if !is_forced && price.score(self.size_weight) >= best.price.score(self.size_weight) {
+            return Err(Refusal::Unprofitable);
+        }
+        let gain = [0, 3].map(|case| scalar.cycles.0[case] / price.cycles.0[case]);
+        let choice = Choice {
+            graph: race.graphs.swap_remove(reading),
+            nest: nests[reading].clone(),
+            plan,
+            safety,
+            gain,
+        };
+        best.outcome = Outcome { choices: vec![choice], refusals: Vec::new() };
+        best.price = price;
+        Ok(())
+    }
+
+    /// The distinct ways to read a nest, the plain one first.
+    fn readings(&self, root: Loop) -> Result<Vec<(Graph, Nest)>> {
+        let mut all = vec![lift(self.source, root, &Reading::default())?];
+        let is_nest = !self.source.forest.is_innermost(root);
+        for unroll_up_to in [4, 16].into_iter().filter(|_| is_nest && !self.for_size) {
+            let read = lift(self.source, root, &Reading { unroll_up_to, ..Reading::default() });
+            all.extend(
+                read.ok().filter(|new| all.iter().all(|old| old.1.unrolled != new.1.unrolled)),
+            );
+        }
+        for index in 0..all.len() {
+            let (graph, nest) = &mut all[index];
+            let reading = Reading { merged: mergeable(graph, nest), ..nest.reading.clone() };
+            if !reading.merged.is_empty() {
+                all.extend(lift(self.source, root, &reading).ok());
+            }
+        }
+        for index in (0..all.len()).filter(|_| !self.for_size) {
+            let reading = Reading { small_offsets: true, ..all[index].1.reading.clone() };
+            all.extend(
+                lift(self.source, root, &reading).ok().filter(|new| !new.1.assumptions.is_empty()),
+            );
+        }
+        Ok(all)
+    }
+}
+
+fn is_forced(lp: &NestLoop) -> bool {
+    lp.hints.vectorize == Some(true) || lp.hints.vectorize_width.is_some_and(|width| width > 1)
+}
+
+fn is_disabled(lp: &NestLoop) -> bool {
+    lp.hints.vectorize == Some(false)
+        || lp.hints.vectorize_width == Some(1)
+        || lp.children().any(is_disabled)
+}
+
+/// The loops that hold just one loop, and step exactly as far as all its iterations do.
+fn mergeable(graph: &mut Graph, nest: &Nest) -> Vec<Block> {
+    let mut merged = Vec::new();
+    for outer in nest.paths().into_iter().rev().filter_map(|mut path| path.pop()) {
+        let [Step::Loop(inner)] = &outer.body[..] else { continue };
+        let mut innermost = &**inner;
+        while let (true, Some(next)) =
+            (merged.contains(&innermost.header), innermost.children().next())
+        {
+            innermost = next;
+        }
+        let control = graph.varies(inner.trips).with(graph.varies(inner.guard));
+        let passes_through = outer.carries.len() == inner.carries.len()
+            && outer.carries.iter().map(|&id| nest.carry(id)).all(|carry| {
+                inner
+                    .carries
+                    .iter()
+                    .map(|&id| nest.carry(id))
+                    .any(|own| own.initial == carry.current && own.last == carry.next)
+            });
+        if control.has(outer.depth)
+            || !passes_through
+            || !innermost.is_innermost()
+            || innermost.body.is_empty()
+        {
+            continue;
+        }
+        let trips = graph.poly(inner.trips, 32);
+        let continues = innermost.accesses().all(|id| {
+            let address = &nest.access(id).address;
+            let strides =
+                graph.stride(address, outer.depth).zip(graph.stride(address, inner.depth));
+            strides.is_some_and(|(far, near)| far == near.times(&trips) && !near.is_zero())
+        });
+        let accesses = innermost.accesses().map(|id| nest.access(id));
+        let nexts = innermost.carries.iter().map(|&id| nest.carry(id).next);
+        let values = accesses.flat_map(|access| [access.value, access.mask]).chain(nexts).collect();
+        if continues && !reads_place(graph, values, outer) {
+            merged.push(outer.header);
+        }
+    }
+    merged
+}
+
+/// Whether `pending` depend on where `outer` has got to, other than through addresses.
+fn reads_place(graph: &Graph, mut pending: Vec<Node>, outer: &NestLoop) -> bool {
+    let mut seen = Vec::new();
+    while let Some(node) = pending.pop() {
+        match graph.kind(node) {
+            _ if seen.contains(&node) => continue,
+            Kind::Counter(depth) if depth >= outer.depth => return true,
+            Kind::Carried(_) if (outer.depth..deepest(outer)).contains(&graph.depth(node)) => {
+                return true;
+            }
+            Kind::Load(..) => {}
+            _ => pending.extend(graph.operands(node)),
+        }
+        seen.push(node);
+    }
+    false
+}
+
+fn deepest(lp: &NestLoop) -> usize {
+    lp.children().map(deepest).max().unwrap_or(lp.depth)
+}
+
+impl Race<'_> {
+    fn trial(&mut self, reading: usize, plan: &Plan, safety: &Safety) -> Result<Trial> {
+        let Search { source, cx, unit, .. } = *self.search;
+        let design = Design {
+            nest: &self.nests[reading],
+            plan,
+            safety,
+            target: cx.target,
+            unit,
+            options: cx.options,
+        };
+        Trial::new(source.func, source.module, &mut self.graphs[reading], design)
+    }
+
+    fn add(&mut self, reading: usize, plan: Plan) -> Result<()> {
+        if self.candidates.iter().any(|known| known.reading == reading && known.plan == plan) {
+            return Ok(());
+        }
+        let safety = self.dependences[reading].safety(&mut self.graphs[reading], &plan)?;
+        let is_forced = plan
+            .across
+            .and_then(|across| self.nests[reading].find(across.header))
+            .is_some_and(is_forced);
+        if self.search.for_size && !safety.checks.is_empty() && !is_forced {
+            return Err(Refusal::ChecksForSize);
+        }
+        let price = self.trial(reading, &plan, &safety)?.rough_price(self.search.cx);
+        self.candidates.push(Candidate { reading, plan, safety, price });
+        Ok(())
+    }
+
+    fn add_simple_plans(&mut self) {
+        for (reading, nest) in self.nests.iter().enumerate() {
+            let loops: Vec<&NestLoop> =
+                nest.paths().into_iter().filter_map(|mut path| path.pop()).collect();
+            let any_forced = loops.iter().any(|lp| is_forced(lp));
+            for lp in loops.into_iter().filter(|lp| is_forced(lp) || !any_forced) {
+                let result = if is_disabled(lp) {
+                    Err(Refusal::Disabled)
+                } else {
+                    self.add_lanes(reading, lp)
+                };
+                if reading == 0 && lp.depth == 1 {
+                    self.refusal = result.err();
+                }
+            }
+        }
+    }
+
+    /// Adds the plans that run `lp` across lanes, one vector at a time.
+    fn add_lanes(&mut self, reading: usize, lp: &NestLoop) -> Result<()> {
+        let nest = &self.nests[reading];
+        let narrowest = nest.accesses.iter().map(|access| access.ty.bits()).min().unwrap_or(32);
+        let asked = lp.hints.vectorize_width.filter(|width| matches!(width, 4 | 8 | 16));
+        let counts = [32, 16, 8]
+            .into_iter()
+            .filter(|&bits| bits >= narrowest.min(32))
+            .map(|bits| self.search.unit.bits / bits);
+        let counts: Vec<u32> = asked.map_or(counts.collect(), |asked| vec![asked]);
+        let plan = |main, tail| Plan {
+            across: Some(Across { header: lp.header, main, tail }),
+            jams: Vec::new(),
+        };
+        let (first, mut refusal) = (self.candidates.len(), None::<Refusal>);
+        let mut note = |result: Result<()>| {
+            refusal =
+                refusal.into_iter().chain(result.err()).rev().max_by_key(|refusal| refusal.rank());
+        };
+        let may_predicate =
+            self.search.unit.is_helium && lp.hints.vectorize_predicate != Some(false);
+        for &lanes in counts.iter().filter(|_| may_predicate) {
+            note(self.add(reading, plan(None, Tail::Predicated(lanes))));
+        }
+        let short = |candidate: &&Candidate| candidate.price.cycles.0[3] as u64;
+        let best_tail =
+            self.candidates[first..].iter().min_by_key(short).and_then(|best| best.plan.across);
+        let tail = best_tail.map_or(Tail::Scalar, |across| across.tail);
+        let wants_main = lp.hints.vectorize_predicate != Some(true) && !self.search.for_size
+            || best_tail.is_none();
+        for &lanes in counts.iter().filter(|_| wants_main) {
+            note(self.add(reading, plan(Some(Shape { lanes, vectors: 1 }), tail)));
+        }
+        refusal.filter(|_| self.candidates.len() == first).map_or(Ok(()), Err)
+    }
+
+    fn sort(&mut self) {
+        let weight = self.search.size_weight;
+        self.candidates.sort_by(|a, b| a.price.score(weight).total_cmp(&b.price.score(weight)));
+    }
+
+    fn leaders(&mut self, count: usize, margin: f64) -> Vec<Candidate> {
+        self.sort();
+        let score = |candidate: &Candidate| candidate.price.score(self.search.size_weight);
+        let limit = self.candidates.first().map_or(0.0, score) + margin;
+        self.candidates
+            .iter()
+            .take(count)
+            .filter(|candidate| score(candidate) <= limit)
+            .cloned()
+            .collect()
+    }
+
+    /// Adds plans with several vectors, and with jammed loops, to the most promising.
+    fn develop(&mut self) {
+        let mut seeds: Vec<Candidate> = Vec::new();
+        for leader in self.leaders(usize::MAX, SEED_MARGIN) {
+            let key = |c: &Candidate| {
+                (c.reading, c.plan.across.map(|across| (across.header, lanes_of(across))))
+            };
+            if seeds.len() < SEEDS
+                && !self.search.for_size
+                && seeds.iter().all(|seed| key(seed) != key(&leader))
+            {
+                seeds.push(leader);
+            }
+        }
+        for Candidate { reading, plan, .. } in seeds {
+            let (nest, Some(across)) = (&self.nests[reading], plan.across) else { continue };
+            let path =
+                nest.paths().into_iter().find(|path| path[path.len() - 1].header == across.header);
+            let path = path.expect("the plan names a loop of the nest");
+            let (lp, around) = path.split_last().expect("a path has a loop");
+            let size = nest.nodes(&self.graphs[reading]).len();
+            let may_copy = |lp: &NestLoop| {
+                lp.hints.unroll != UnrollHint::Disable
+                    && lp.hints.unroll_and_jam != UnrollHint::Disable
+            };
+            let mut jams = vec![Vec::new()];
+            for outer in around
+                .iter()
+                .rev()
+                .take(2)
+                .filter(|outer| may_copy(outer) && outer.carries.is_empty())
+            {
+                jams.extend((2..=4).map(|copies| vec![Jam { header: outer.header, copies }]));
+            }
+            if let [_, near, _, _, far, ..] = &jams[..] {
+                jams.push([&far[..], near].concat());
+            }
+            let with = |vectors| Across {
+                main: Some(Shape { lanes: lanes_of(across), vectors }),
+                ..across
+            };
+            let mut shapes = vec![across];
+            match lp.hints.interleave_count {
+                Some(vectors @ 2..=8) => {
+                    if self
+                        .add(reading, Plan { across: Some(with(vectors)), jams: Vec::new() })
+                        .is_ok()
+                    {
+                        self.candidates.retain(|c| {
+                            c.plan.across.is_some_and(|a| {
+                                a.header != across.header
+                                    || a.main.is_some_and(|main| main.vectors == vectors)
+                            })
+                        });
+                    }
+                    continue;
+                }
+                None if may_copy(lp) && lp.hints.vectorize_predicate != Some(true) => {
+                    shapes.extend([1, 2, 4].map(with));
+                }
+                _ => {}
+            }
+            for jams in jams {
+                for &across in &shapes {
+                    let copies = jams.iter().map(|jam| jam.copies).product::<u32>()
+                        * across.main.map_or(1, |main| main.vectors);
+                    if copies <= 6
+                        && size * copies as usize <= 4 * MAX_COPIED_NODES
+                        && self
+                            .add(reading, Plan { across: Some(across), jams: jams.clone() })
+                            .is_err()
+                    {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    /// The price of scalar code, and the best plan.
+    fn finish(&mut self) -> Result<(Price, Option<Candidate>)> {
+        let cx = self.search.cx;
+        let scalar = self.trial(0, &Plan::default(), &Safety::default())?;
+        let mut scalar_price = scalar.rough_price(cx);
+        let mut finalists = self.leaders(FINALISTS, FINAL_MARGIN);
+        if let Some(exact) = scalar.exact_price(cx) {
+            scalar_price = exact;
+            finalists.retain_mut(|finalist| {
+                let trial = self.trial(finalist.reading, &finalist.plan, &finalist.safety);
+                trial
+                    .ok()
+                    .and_then(|trial| trial.exact_price(cx))
+                    .map(|price| finalist.price = price)
+                    .is_some()
+            });
+        }
+        for finalist in finalists.iter_mut().filter(|finalist| !finalist.safety.checks.is_empty()) {
+            finalist.price.bytes += scalar_price.bytes;
+        }
+        if std::env::var_os("HELIAC_PLANS").is_some() {
+            eprintln!("scalar {scalar_price:.0?}");
+            for c in self.candidates.iter().take(12).chain(&finalists) {
+                eprintln!(
+                    "  {:.2} {:.0?} {} r{} {:?} {}",
+                    c.price.score(self.search.size_weight),
+                    c.price.cycles.0,
+                    c.price.bytes,
+                    c.reading,
+                    c.plan.across.map(|a| self.nests[c.reading].find(a.header).map(|l| l.depth)),
+                    c.plan.display(&self.nests[c.reading])
+                );
+            }
+        }
+        if !self.search.for_size {
+            scalar_price.cycles = scalar_price.cycles.map(|cycles| cycles * UNROLLING_GAIN);
+        }
+        self.candidates = finalists;
+        Ok((scalar_price, self.leaders(1, 0.0).pop()))
+    }
+}
+
+fn lanes_of(across: Across) -> u32 {
+    match (across.main, across.tail) {
+        (Some(Shape { lanes, .. }), _) | (None, Tail::Predicated(lanes)) => lanes,
+        (None, Tail::Scalar) => 1,
+    }
+}
