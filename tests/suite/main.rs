@@ -1,0 +1,8 @@
+//! The integration tests: one binary, with a module for each area. `scripts/test` installs the
+//! tools that they need.
+
+pub mod kit;
+
+mod files;
+mod kernels;
+mod operations;
