@@ -2,10 +2,18 @@
 //!
 //! This crate is internal to heliac and has no stable interface.
 
+mod allocate;
+mod emit;
 mod error;
+mod estimate;
+mod finish;
 pub mod legalize;
 pub mod object;
+mod optimize;
 mod pipeline;
+mod schedule;
+mod select;
 
 pub use error::Error;
+pub use estimate::{BlockEstimate, estimate};
 pub use pipeline::{CompiledFunction, Observer, Options, PASS_NAMES, Stage, compile_function};

@@ -1,13 +1,11 @@
 //! The back end's passes, in order.
 
-use crate::Error;
+use crate::{Error, allocate, emit, finish, legalize, optimize, schedule, select};
 use heliac_ir::{Function, ModuleInfo};
+use heliac_machine::{Form, MachineFunction, verify};
 use heliac_opt::OptLevel;
 use heliac_target::Subtarget;
 use std::fmt::Display;
-
-/// The names that [`Observer`] is given, in order.
-pub const PASS_NAMES: &[&str] = &["legalize"];
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -22,6 +20,19 @@ pub struct Options {
     pub max_effort: bool,
     /// The function's place in its module, which keeps its local labels apart from others'.
     pub function_number: usize,
+}
+
+impl Options {
+    /// The options of a level, with nothing else asked for.
+    pub fn at(level: OptLevel) -> Self {
+        let (debug_info, verify, max_effort) = (false, false, false);
+        Self { level, debug_info, verify, while_loops: true, max_effort, function_number: 0 }
+    }
+
+    pub(crate) fn optimises_for_size(&self, function: &Function) -> bool {
+        matches!(self.level, OptLevel::Os | OptLevel::Oz)
+            || function.signature.attrs.optimises_for_size()
+    }
 }
 
 /// A function between two passes.
@@ -46,12 +57,165 @@ pub struct CompiledFunction {
     pub align: u32,
 }
 
+/// What the machine passes share.
+pub(crate) struct Job<'a> {
+    /// The middle IR that was selected from.
+    source: &'a Function,
+    module: &'a ModuleInfo,
+    options: &'a Options,
+    /// How many steps the search for a loop's schedule may take for each instruction.
+    search_steps: usize,
+}
+
+/// How a pass's work is checked, when checks are asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Check {
+    Form(Form),
+    /// It may only rename, join and spill registers.
+    Renaming(Option<Form>),
+    None,
+}
+
+struct Pass {
+    name: &'static str,
+    run: fn(&mut MachineFunction, &Job<'_>) -> Result<(), Error>,
+    check: Check,
+    /// It is left out at `-O0`.
+    is_optional: bool,
+}
+
+const SSA: Check = Check::Form(Form::Ssa);
+const ALLOCATED: Check = Check::Form(Form::Allocated);
+
+macro_rules! passes {
+    ($($name:literal $need:ident $check:expr, |$func:ident, $job:pat_param| $body:expr;)*) => {
+        const PASSES: &[Pass] = &[$(Pass {
+            name: $name,
+            run: |$func, $job| {
+                $body;
+                Ok(())
+            },
+            check: $check,
+            is_optional: passes!(@$need),
+        },)*];
+
+        /// The names that [`Observer`] is given, in order.
+        pub const PASS_NAMES: &[&str] = &["legalize", "select", $($name,)* "emit"];
+    };
+    (@always) => { false };
+    (@optional) => { true };
+}
+
+// Hoisting comes before sharing, which then finds the copies together in a preheader. `wls` is made
+// before the frame, which saves `lr` for it, and short encodings last, as they disturb the flags.
+passes! {
+    "machine-dead-code" always SSA, |func, _| optimize::remove_dead_code(func);
+    "machine-hoist" optional SSA, |func, _| optimize::hoist_invariants(func);
+    "machine-share" optional SSA, |func, _| optimize::share_values(func);
+    "write-back" optional SSA, |func, _| optimize::merge_write_backs(func);
+    "leave-ssa" always Check::None, |func, _| allocate::leave_ssa(func);
+    "coalesce" always Check::Renaming(None), |func, _| allocate::coalesce(func);
+    "schedule" optional Check::None, |func, job| job.schedule(func, schedule::schedule_virtual);
+    "allocate" always Check::Renaming(Some(Form::Allocated)), |func, _| allocate::allocate(func)?;
+    "expand" always ALLOCATED, |func, _| finish::expand_pseudos(func);
+    "branches" always ALLOCATED, |func, _| finish::simplify_branches(func);
+    "tidy" optional ALLOCATED, |func, _| finish::tidy(func);
+    "if-convert" optional ALLOCATED, |func, _| finish::convert_branches(func);
+    "pair-accesses" optional ALLOCATED, |func, _| finish::pair_accesses(func);
+    "reschedule" optional ALLOCATED, |func, job| job.schedule(func, schedule::schedule_allocated);
+    "while-loops" optional ALLOCATED, |func, job| if job.options.while_loops { finish::form_while_loops(func) };
+    "frame" always ALLOCATED, |func, _| finish::build_frame(func);
+    "place-blocks" always ALLOCATED, |func, _| finish::place_blocks(func);
+    "zero-branches" optional ALLOCATED, |func, _| finish::form_zero_branches(func);
+    "shorten" always ALLOCATED, |func, _| finish::shorten(func);
+}
+
+impl<'a> Job<'a> {
+    pub fn new(source: &'a Function, module: &'a ModuleInfo, options: &'a Options) -> Self {
+        let search_steps = match options.level {
+            _ if options.max_effort => 4000,
+            OptLevel::O2 | OptLevel::O3 => 60,
+            _ => 10,
+        };
+        Self { source, module, options, search_steps }
+    }
+
+    pub fn with_search_steps(self, search_steps: usize) -> Self {
+        Self { search_steps, ..self }
+    }
+
+    fn schedule(
+        &self,
+        func: &mut MachineFunction,
+        with: fn(&mut MachineFunction, &schedule::Settings<'_>),
+    ) {
+        let source = self.source;
+        let may_alias = |a, b| {
+            source.block_of(a) != source.block_of(b)
+                || heliac_analysis::may_alias(source, self.module, a, b)
+        };
+        with(func, &schedule::Settings { may_alias: &may_alias, steps: self.search_steps });
+    }
+
+    /// Selects the function, and runs the machine passes that `is_wanted` names.
+    pub fn run(
+        &self,
+        subtarget: &Subtarget,
+        observer: &mut dyn Observer,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<MachineFunction, Error> {
+        let mut func = select::select(self.source, self.module, *subtarget, self.options)?;
+        finish::reserve_frame_registers(&mut func);
+        observer.after("select", Stage::Machine(&func));
+        let is_optimising = self.options.level != OptLevel::O0 && !func.frame.naked;
+        for pass in PASSES
+            .iter()
+            .filter(|pass| (is_optimising || !pass.is_optional) && is_wanted(pass.name))
+        {
+            observer.before(pass.name);
+            let check = if self.options.verify { pass.check } else { Check::None };
+            let original = matches!(check, Check::Renaming(_)).then(|| func.clone());
+            (pass.run)(&mut func, self)?;
+            observer.after(pass.name, Stage::Machine(&func));
+            let fault = |message| Error::Internal { pass: pass.name, message };
+            original
+                .iter()
+                .try_for_each(|original| allocate::check(original, &func))
+                .map_err(fault)?;
+            if let Check::Form(form) | Check::Renaming(Some(form)) = check {
+                verify(&func, form).map_err(fault)?;
+            }
+        }
+        Ok(func)
+    }
+}
+
+/// Makes a function ready for selection.
+pub(crate) fn lower(
+    function: &mut Function,
+    module: &ModuleInfo,
+    subtarget: &Subtarget,
+    options: &Options,
+) -> Result<(), Error> {
+    legalize::run(function, module, subtarget, options.optimises_for_size(function))?;
+    select::prepare(function);
+    Ok(())
+}
+
 pub fn compile_function(
-    function: Function,
-    _module: &ModuleInfo,
-    _subtarget: &Subtarget,
-    _options: &Options,
-    _observer: &mut dyn Observer,
+    mut function: Function,
+    module: &ModuleInfo,
+    subtarget: &Subtarget,
+    options: &Options,
+    observer: &mut dyn Observer,
 ) -> Result<CompiledFunction, Error> {
-    Err(Error::unsupported("code generation", function.origin))
+    observer.before("legalize");
+    lower(&mut function, module, subtarget, options)?;
+    observer.after("legalize", Stage::Ir(&function));
+    observer.before("select");
+    let func = Job::new(&function, module, options).run(subtarget, observer, |_| true)?;
+    observer.before("emit");
+    let compiled = emit::emit(&func, module, options, function.origin.source);
+    observer.after("emit", Stage::Machine(&compiled.text));
+    Ok(compiled)
 }

@@ -1,5 +1,22 @@
-//! The instruction table and machine IR.
+//! Thumb-2 and Helium as data: registers, the instruction table, timing, and the machine IR.
 //!
 //! This crate is internal to heliac and has no stable interface.
 
+mod encoding;
+mod function;
+mod inst;
 pub mod names;
+mod registers;
+mod syntax;
+mod table;
+mod timing;
+mod verify;
+
+pub use encoding::{is_float_immediate, is_operand_immediate};
+pub use function::*;
+pub use inst::*;
+pub use registers::*;
+pub use syntax::{Labels, Symbolic};
+pub use table::*;
+pub use timing::*;
+pub use verify::{Form, verify};

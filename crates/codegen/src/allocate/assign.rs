@@ -1,0 +1,317 @@
+//! One round of allocation: offers each virtual register a physical one for its whole life.
+//!
+//! Long lives go first, then those within one block in order. A register that finds none free may
+//! move others aside, or evict ones that are used less densely.
+
+use super::liveness::Liveness;
+use super::spill::Spiller;
+use heliac_ir::{Id, Table};
+use heliac_machine::{Bank, MachineFunction, Opcode, Reg, RegSet, Traits, UNIT_COUNT, each_unit};
+use smallvec::SmallVec;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+/// The weight of what cannot be made shorter.
+const UNSPILLABLE: f64 = 1e30;
+/// Free registers first, then those that 16-bit encodings reach.
+const FOR_SPEED: [u32; 14] = [0, 1, 2, 3, 12, 14, 4, 5, 6, 7, 8, 9, 10, 11];
+const FOR_SIZE: [u32; 14] = [0, 1, 2, 3, 4, 5, 6, 7, 12, 14, 8, 9, 10, 11];
+
+/// Virtual registers that take consecutive physical ones: a tuple, or a single register.
+struct Group {
+    members: SmallVec<[Reg; 4]>,
+    /// The registers that the first member may take.
+    choices: RegSet,
+    weight: f64,
+    priority: (bool, bool, Reverse<u32>, u32),
+}
+
+struct Round<'a> {
+    func: &'a MachineFunction,
+    liveness: &'a Liveness,
+    groups: Vec<Group>,
+    group_of: Table<Reg, Option<usize>>,
+    /// The registers that each would gain by sharing with, and how much.
+    hints: Table<Reg, SmallVec<[(Reg, f32); 2]>>,
+    assigned: Table<Reg, Option<Reg>>,
+    /// For each unit, the end and the group of the range that starts at each position.
+    taken: Vec<BTreeMap<u32, (u32, usize)>>,
+}
+
+type Groups = SmallVec<[usize; 4]>;
+
+/// The physical register of each virtual one, or else those that got none.
+pub(super) fn assign(
+    func: &MachineFunction,
+    liveness: &Liveness,
+    spiller: &Spiller,
+) -> Result<Table<Reg, Option<Reg>>, Vec<Reg>> {
+    let mut round = Round {
+        func,
+        liveness,
+        groups: Vec::new(),
+        group_of: Table::default(),
+        hints: Table::default(),
+        assigned: Table::default(),
+        taken: vec![BTreeMap::new(); UNIT_COUNT],
+    };
+    round.form_groups(spiller);
+    round.collect_hints();
+    let entry = |round: &Round<'_>, group: usize| (round.groups[group].priority, Reverse(group));
+    let mut queue: BinaryHeap<_> =
+        (0..round.groups.len()).map(|group| entry(&round, group)).collect();
+    let mut failed = Vec::new();
+    while let Some((_, Reverse(group))) = queue.pop() {
+        if round.place_freely(group) || round.place_by_moving(group) {
+            continue;
+        }
+        match round.place_by_evicting(group) {
+            Some(evicted) => queue.extend(evicted.into_iter().map(|group| entry(&round, group))),
+            None => {
+                let members = &round.groups[group].members;
+                let can_shrink = members.iter().any(|&reg| !spiller.is_minimal(reg));
+                failed
+                    .extend(members.iter().filter(|&&reg| !can_shrink || !spiller.is_minimal(reg)));
+            }
+        }
+    }
+    if !failed.is_empty() {
+        return Err(failed);
+    }
+    round.follow_hints();
+    Ok(round.assigned)
+}
+
+impl Round<'_> {
+    fn form_groups(&mut self, spiller: &Spiller) {
+        let (func, usable) = (self.func, RegSet::within(!self.func.reserved));
+        for inst in func.insts().filter(|inst| inst.is(Traits::TUPLE)) {
+            let regs = inst.operands.iter().filter_map(|operand| operand.reg());
+            let members: SmallVec<[Reg; 4]> =
+                regs.filter(|&reg| func.bank(reg) == Bank::Vector).collect();
+            let choices = (0..=8 - members.len() as u32).map(Reg::q).collect();
+            self.add_group(members, choices, spiller);
+        }
+        for reg in (Reg::FIRST_VIRTUAL..func.reg_count()).map(Reg::from_index) {
+            let life = &self.liveness.lives[reg];
+            if !life.mentions.is_empty() && self.group_of[reg].is_none() {
+                self.add_group([reg][..].into(), life.allowed & usable, spiller);
+            }
+        }
+    }
+
+    fn add_group(&mut self, members: SmallVec<[Reg; 4]>, choices: RegSet, spiller: &Spiller) {
+        let lives = || members.iter().map(|&reg| &self.liveness.lives[reg]);
+        let length: u32 = lives().map(|life| life.ranges.length()).sum();
+        let traffic = |&reg: &Reg| spiller.traffic(self.func, self.liveness, reg);
+        let weight = if members.iter().all(|&reg| spiller.is_minimal(reg)) {
+            UNSPILLABLE * f64::from(100 - choices.len())
+        } else {
+            members.iter().map(traffic).sum::<f64>() / f64::from(length + 64)
+        };
+        let first = &self.liveness.lives[members[0]];
+        let is_global = !first.is_local(self.liveness);
+        let bank = self.func.bank(members[0]);
+        let is_confined = choices.len() + 2 < bank.registers().len() || members.len() > 1;
+        let order = if is_global { length } else { u32::MAX - first.ranges.0[0].0 };
+        members.iter().for_each(|&reg| self.group_of[reg] = Some(self.groups.len()));
+        let priority = (is_confined, is_global, Reverse(16 - bank.bytes()), order);
+        self.groups.push(Group { members, choices, weight, priority });
+    }
+
+    fn collect_hints(&mut self) {
+        use Opcode::*;
+        for &block in &self.func.order {
+            let frequency = if self.func.for_size { 1.0 } else { self.func[block].frequency };
+            for inst in &self.func[block].insts {
+                let (a, b, gain) = match (inst.op, inst.defs().next(), inst.uses().next()) {
+                    (Copy, Some(to), Some(from)) => (to, from, frequency),
+                    // `dls lr, lr` can be left out.
+                    (Dls, _, Some(count)) => (count, Reg::LR, frequency / 2.0),
+                    // These have a 16-bit form that works in place.
+                    (Add | Sub | And | Orr | Eor | Bic | Adc | Sbc | Mul, Some(to), Some(from)) => {
+                        (to, from, 1e-7)
+                    }
+                    _ => continue,
+                };
+                for (own, other) in [(a, b), (b, a)].into_iter().filter(|(own, _)| own.is_virtual())
+                {
+                    self.hints[own].push((other, gain));
+                }
+            }
+        }
+    }
+
+    fn location(&self, reg: Reg) -> Option<Reg> {
+        if reg.is_virtual() { self.assigned[reg] } else { Some(reg) }
+    }
+
+    /// What a group gains by starting at each physical register.
+    fn gains(&self, group: usize) -> SmallVec<[(Reg, f32); 4]> {
+        let mut gains: SmallVec<[(Reg, f32); 4]> = SmallVec::new();
+        for (place, &member) in self.groups[group].members.iter().enumerate() {
+            let mut add = |wanted: Reg, gain: f32| {
+                let first = Reg::from_index(wanted.index().saturating_sub(place));
+                match gains.iter_mut().find(|known| known.0 == first) {
+                    Some(known) => known.1 += gain,
+                    None => gains.push((first, gain)),
+                }
+            };
+            for &(other, gain) in self.hints[member].iter().take(32) {
+                match self.location(other) {
+                    Some(wanted) => add(wanted, gain),
+                    None => {
+                        let wishes = self.hints[other].iter().take(8);
+                        wishes.for_each(|&(next, more)| {
+                            self.location(next)
+                                .into_iter()
+                                .for_each(|w| add(w, gain.min(more) / 4.0))
+                        });
+                    }
+                }
+            }
+        }
+        gains.retain(|known| self.groups[group].choices.contains(known.0));
+        gains.sort_by(|a, b| b.1.total_cmp(&a.1));
+        gains
+    }
+
+    /// A group's choices, best first.
+    fn candidates(&self, group: usize) -> SmallVec<[Reg; 32]> {
+        let choices = self.groups[group].choices;
+        let mut order: SmallVec<[Reg; 32]> =
+            self.gains(group).iter().map(|known| known.0).collect();
+        let rest = choices - order.iter().copied().collect();
+        if (rest & RegSet::CORE).is_empty() {
+            order.extend(rest.iter());
+        } else {
+            let has_calls = !self.liveness.calls.is_empty();
+            let numbers = if self.func.for_size || has_calls { FOR_SIZE } else { FOR_SPEED };
+            order.extend(numbers.into_iter().map(Reg::r).filter(|&reg| rest.contains(reg)));
+        }
+        order
+    }
+
+    /// Each unit that a group would take from `first`, with a range in which it would.
+    fn demands(&self, group: usize, first: Reg) -> impl Iterator<Item = (usize, u32, u32)> + '_ {
+        self.groups[group].members.iter().enumerate().flat_map(move |(place, &member)| {
+            let ranges = &self.liveness.lives[member].ranges.0;
+            each_unit(first.plus(place).units())
+                .flat_map(move |unit| ranges.iter().map(move |r| (unit, r.0, r.1)))
+        })
+    }
+
+    /// The groups in the way, unless there are more than `most` or something fixed is.
+    fn conflicts(&self, group: usize, first: Reg, most: usize) -> Option<Groups> {
+        let mut found = Groups::new();
+        for (unit, start, end) in self.demands(group, first) {
+            if self.liveness.fixed[unit].overlaps(start, end) {
+                return None;
+            }
+            for (_, &(_, other)) in
+                self.taken[unit].range(..end).rev().take_while(|(_, held)| held.0 > start)
+            {
+                if !found.contains(&other) {
+                    found.push(other);
+                }
+                if found.len() > most {
+                    return None;
+                }
+            }
+        }
+        Some(found)
+    }
+
+    fn put(&mut self, group: usize, first: Reg) {
+        let mut taken = std::mem::take(&mut self.taken);
+        self.demands(group, first)
+            .for_each(|(unit, start, end)| _ = taken[unit].insert(start, (end, group)));
+        self.taken = taken;
+        for (place, &member) in self.groups[group].members.iter().enumerate() {
+            self.assigned[member] = Some(first.plus(place));
+        }
+    }
+
+    /// Takes a group's registers away, and gives the first that it had.
+    fn lift(&mut self, group: usize) -> Option<Reg> {
+        let first = self.assigned[self.groups[group].members[0]]?;
+        let mut taken = std::mem::take(&mut self.taken);
+        self.demands(group, first).for_each(|(unit, start, _)| _ = taken[unit].remove(&start));
+        self.taken = taken;
+        self.groups[group].members.iter().for_each(|&member| self.assigned[member] = None);
+        Some(first)
+    }
+
+    fn place_freely(&mut self, group: usize) -> bool {
+        let free = self
+            .candidates(group)
+            .into_iter()
+            .find(|&first| self.conflicts(group, first, 0).is_some());
+        free.inspect(|&first| self.put(group, first)).is_some()
+    }
+
+    /// Puts a group at `first`, if all that are in the way fit elsewhere.
+    fn take_over(&mut self, group: usize, first: Reg) -> bool {
+        let Some(others) = self.conflicts(group, first, 6) else { return false };
+        let before: SmallVec<[Option<Reg>; 4]> =
+            others.iter().map(|&other| self.lift(other)).collect();
+        self.put(group, first);
+        if others.iter().all(|&other| self.place_freely(other)) {
+            return true;
+        }
+        others.iter().chain([&group]).for_each(|&lifted| _ = self.lift(lifted));
+        for (&other, first) in others.iter().zip(before) {
+            first.into_iter().for_each(|first| self.put(other, first));
+        }
+        false
+    }
+
+    fn place_by_moving(&mut self, group: usize) -> bool {
+        self.candidates(group).into_iter().any(|first| self.take_over(group, first))
+    }
+
+    /// Takes the registers of the lightest groups that are all lighter than this one.
+    fn place_by_evicting(&mut self, group: usize) -> Option<Groups> {
+        let weight = |&group: &usize| self.groups[group].weight;
+        let options = self.candidates(group).into_iter().filter_map(|first| {
+            let others = self.conflicts(group, first, 24)?;
+            let is_lighter = others.iter().all(|other| weight(other) < weight(&group));
+            is_lighter.then(|| (others.iter().map(weight).sum::<f64>(), first, others))
+        });
+        let (_, first, others) = options.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        others.iter().for_each(|&other| _ = self.lift(other));
+        self.put(group, first);
+        Some(others)
+    }
+
+    /// What a group gains where it is now.
+    fn gain(&self, group: usize) -> f32 {
+        let members = self.groups[group].members.iter();
+        let hints = members
+            .flat_map(|&member| self.hints[member].iter().take(32).map(move |hint| (member, hint)));
+        hints
+            .filter(|(own, hint)| self.location(hint.0) == self.assigned[*own])
+            .map(|(_, hint)| hint.1)
+            .sum()
+    }
+
+    /// Moves groups to the registers that their copies want, where that loses less than it gains.
+    fn follow_hints(&mut self) {
+        for group in 0..self.groups.len() {
+            let Some(&(wanted, gain)) = self.gains(group).first() else { continue };
+            let Some(own) =
+                self.assigned[self.groups[group].members[0]].filter(|&own| own != wanted)
+            else {
+                continue;
+            };
+            let surplus = gain - self.gain(group);
+            self.lift(group);
+            let loss = self
+                .conflicts(group, wanted, 3)
+                .map(|others| others.iter().map(|&o| self.gain(o)).sum::<f32>());
+            if !(loss.is_some_and(|loss| loss + 1e-6 < surplus) && self.take_over(group, wanted)) {
+                self.put(group, own);
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Proves that a function with its registers renamed, joined or spilled computes what it did.
+//!
+//! It shares no logic with the allocator. It knows a set of facts of the form "this location holds
+//! what that original register holds", carries them through both versions of each block at once,
+//! and keeps at a join only those that hold on every path. Moves, which are copies, spills, reloads
+//! and constants, may differ freely between the versions. All other instructions must correspond
+//! one to one, and the claim is that each of their sources holds what the original's did.
+
+use heliac_ir::{Id, Table};
+use heliac_machine::{
+    BlockId, CALL_CLOBBERS, Inst, MachineFunction, Opcode, Operand, Reg, RegSet, SlotId, Traits,
+};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+/// A register, a slot or a constant, in either version.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+enum Thing {
+    Reg(Reg),
+    Slot(SlotId),
+    /// Always holds itself.
+    Constant(usize),
+}
+
+const LEAST: Thing = Thing::Reg(Reg::r(0));
+
+/// Pairs of a location and a name, sorted both ways.
+#[derive(Clone, Default, PartialEq)]
+struct Facts {
+    by_location: BTreeSet<(Thing, Thing)>,
+    by_name: BTreeSet<(Thing, Thing)>,
+}
+
+fn partners(pairs: &BTreeSet<(Thing, Thing)>, of: Thing) -> Vec<Thing> {
+    pairs.range((of, LEAST)..).take_while(|pair| pair.0 == of).map(|pair| pair.1).collect()
+}
+
+/// A thing, and every physical register that overlaps it.
+fn with_overlaps(thing: Thing) -> Vec<Thing> {
+    match thing {
+        Thing::Reg(reg) if !reg.is_virtual() => RegSet::ALL
+            .iter()
+            .filter(|other| other.units() & reg.units() != 0)
+            .map(Thing::Reg)
+            .collect(),
+        _ => vec![thing],
+    }
+}
+
+impl Facts {
+    fn add(&mut self, location: Thing, name: Thing) {
+        self.by_location.insert((location, name));
+        self.by_name.insert((name, location));
+    }
+
+    fn remove(&mut self, location: Thing, name: Thing) {
+        self.by_location.remove(&(location, name));
+        self.by_name.remove(&(name, location));
+    }
+
+    /// The new version writes `location`, which then holds `names`.
+    fn write(&mut self, location: Thing, names: &[Thing]) {
+        for lost in with_overlaps(location) {
+            partners(&self.by_location, lost).into_iter().for_each(|name| self.remove(lost, name));
+        }
+        names.iter().for_each(|&name| self.add(location, name));
+    }
+
+    /// The original writes `name`, whose value is then in `locations`.
+    fn rename(&mut self, name: Thing, locations: &[Thing]) {
+        partners(&self.by_name, name).into_iter().for_each(|location| self.remove(location, name));
+        locations.iter().for_each(|&location| self.add(location, name));
+    }
+
+    fn keep(&mut self, is_kept: impl Fn(Thing, Thing) -> bool) {
+        self.by_location.retain(|&(location, name)| is_kept(location, name));
+        self.by_name.retain(|&(name, location)| is_kept(location, name));
+    }
+}
+
+#[derive(Default)]
+struct Checker {
+    constants: FxHashMap<Inst, usize>,
+}
+
+impl Checker {
+    /// The destination and source of a move.
+    fn as_move(&mut self, inst: &Inst) -> Option<(Thing, Thing)> {
+        match (inst.op, &inst.operands[..]) {
+            (Opcode::Copy, _) => Some((Thing::Reg(inst.reg(0)), Thing::Reg(inst.reg(1)))),
+            (Opcode::Spill, &[_, Operand::Slot(slot)]) => {
+                Some((Thing::Slot(slot), Thing::Reg(inst.reg(0))))
+            }
+            (Opcode::Reload, &[_, Operand::Slot(slot)]) => {
+                Some((Thing::Reg(inst.reg(0)), Thing::Slot(slot)))
+            }
+            _ if inst.is_constant() => {
+                let (mut key, next) = (inst.clone().at(None), self.constants.len());
+                key.map_defs(|_| Reg::SP);
+                Some((
+                    Thing::Reg(inst.reg(0)),
+                    Thing::Constant(*self.constants.entry(key).or_insert(next)),
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    /// Carries the facts through a block, and gives the first instruction that breaks the claim.
+    fn run(&mut self, facts: &mut Facts, original: &[Inst], new: &[Inst]) -> Option<String> {
+        let (mut original, mut fault) = (original.iter(), None);
+        for inst in new {
+            if let Some((to, from)) = self.as_move(inst) {
+                let mut names = partners(&facts.by_location, from);
+                names.extend(matches!(from, Thing::Constant(_)).then_some(from));
+                facts.write(to, &names);
+                continue;
+            }
+            let twin = original.find(|twin| {
+                let Some((to, from)) = self.as_move(twin) else { return true };
+                let mut locations = partners(&facts.by_name, from);
+                locations.extend(matches!(from, Thing::Constant(_)).then_some(from));
+                facts.rename(to, &locations);
+                false
+            });
+            let Some(twin) = twin.filter(|twin| twin.op == inst.op) else {
+                return Some(format!("`{inst}` has no counterpart"));
+            };
+            for (name, location) in
+                twin.uses().zip(inst.uses()).filter(|&(name, _)| name != Reg::SP)
+            {
+                if !facts.by_location.contains(&(Thing::Reg(location), Thing::Reg(name))) {
+                    fault.get_or_insert_with(|| {
+                        format!("in `{inst}`, {location} does not hold {name} of `{twin}`")
+                    });
+                }
+            }
+            let clobbers = match inst.op {
+                Opcode::Dls | Opcode::Dlstp | Opcode::Le | Opcode::Letp => Reg::LR.units(),
+                _ if inst.is(Traits::CALL) => CALL_CLOBBERS,
+                _ => 0,
+            };
+            if clobbers != 0 {
+                RegSet::within(clobbers).iter().for_each(|reg| facts.write(Thing::Reg(reg), &[]));
+            }
+            for (name, location) in twin.defs().zip(inst.defs()) {
+                facts.rename(Thing::Reg(name), &[]);
+                facts.write(Thing::Reg(location), &[Thing::Reg(name)]);
+            }
+        }
+        fault
+    }
+}
+
+/// The original's registers that some block reads before it writes them.
+fn names_across_blocks(func: &MachineFunction) -> Table<Reg, bool> {
+    let (mut across, mut written_in) = (Table::default(), Table::<Reg, Option<BlockId>>::default());
+    for &block in &func.order {
+        for inst in &func[block].insts {
+            inst.uses()
+                .filter(|&reg| written_in[reg] != Some(block))
+                .for_each(|reg| across[reg] = true);
+            inst.defs().for_each(|reg| written_in[reg] = Some(block));
+        }
+    }
+    across
+}
+
+pub(crate) fn check(original: &MachineFunction, new: &MachineFunction) -> Result<(), String> {
+    let (mut checker, across) = (Checker::default(), names_across_blocks(original));
+    let mut entries: Vec<Option<Facts>> = vec![None; new.blocks.len()];
+    let mut faults: Vec<Option<String>> = vec![None; new.blocks.len()];
+    entries[new.order[0].index()] = Some(Facts::default());
+    let mut pending = BTreeSet::from([new.order[0]]);
+    while let Some(block) = pending.pop_first() {
+        let mut facts = entries[block.index()].clone().unwrap_or_default();
+        faults[block.index()] = checker.run(&mut facts, &original[block].insts, &new[block].insts);
+        facts.keep(|_, name| !matches!(name, Thing::Reg(reg) if !across[reg]));
+        for target in new[block].successors() {
+            let before = entries[target.index()].as_ref().map(|known| known.by_name.len());
+            let known = entries[target.index()].get_or_insert_with(|| facts.clone());
+            known.keep(|location, name| facts.by_location.contains(&(location, name)));
+            pending.extend((before != Some(known.by_name.len())).then_some(target));
+        }
+    }
+    for &block in &new.order {
+        let forbidden =
+            new.reserved | if new.in_hardware_loop(block) { Reg::LR.units() } else { 0 };
+        let mut chosen = new[block].insts.iter().filter(|inst| !inst.is(Traits::ASSEMBLY));
+        if let Some(inst) = chosen.find(|inst| inst.defs().any(|reg| reg.units() & forbidden != 0))
+        {
+            return Err(format!("`{inst}` in {block:?} writes a reserved register"));
+        }
+        if let Some(fault) = &faults[block.index()] {
+            return Err(format!("{fault}, in {block:?}"));
+        }
+    }
+    Ok(())
+}

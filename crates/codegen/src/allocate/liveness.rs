@@ -1,0 +1,221 @@
+//! Where each register is live, on a numbering of the instructions in block order.
+//!
+//! Instruction `i` has four positions from `4 * i`: its sources are read up to [`RESULTS`], an early
+//! clobber is written at [`EARLY`] and any other result at [`RESULTS`], and whatever is live at
+//! [`AFTER`] is read later.
+
+use heliac_ir::{Id, Table};
+use heliac_machine::{
+    BlockId, CALL_CLOBBERS, MachineFunction, Opcode, Reg, RegSet, Traits, UNIT_COUNT, each_unit,
+};
+use smallvec::SmallVec;
+
+pub(crate) const EARLY: u32 = 1;
+pub(crate) const RESULTS: u32 = 2;
+pub(crate) const AFTER: u32 = 3;
+
+/// Half-open ranges of positions, in order and apart.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Ranges(pub SmallVec<[(u32, u32); 2]>);
+
+impl Ranges {
+    /// Adds a range that starts no earlier than the last.
+    fn push(&mut self, start: u32, end: u32) {
+        match self.0.last_mut() {
+            Some(last) if start <= last.1 => last.1 = last.1.max(end),
+            _ => self.0.push((start, end)),
+        }
+    }
+
+    pub fn contains(&self, position: u32) -> bool {
+        self.overlaps(position, position + 1)
+    }
+
+    pub fn overlaps(&self, start: u32, end: u32) -> bool {
+        let first = self.0.partition_point(|range| range.1 <= start);
+        self.0.get(first).is_some_and(|range| range.0 < end)
+    }
+
+    pub fn length(&self) -> u32 {
+        self.0.iter().map(|range| range.1 - range.0).sum()
+    }
+
+    fn of(mut ranges: Vec<(u32, u32)>) -> Self {
+        ranges.sort();
+        let mut merged = Self::default();
+        ranges.into_iter().for_each(|(start, end)| merged.push(start, end));
+        merged
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        Self::of([&self.0[..], &other.0[..]].concat())
+    }
+}
+
+/// An instruction that reads or writes a register.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mention {
+    pub block: BlockId,
+    /// The instruction's first position.
+    pub at: u32,
+    pub reads: bool,
+    /// [`EARLY`] or [`RESULTS`], if it writes.
+    pub writes: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Life {
+    pub ranges: Ranges,
+    pub mentions: SmallVec<[Mention; 3]>,
+    /// The physical registers that all of its operands allow.
+    pub allowed: RegSet,
+}
+
+impl Life {
+    /// Whether it is never live from one block into another.
+    pub fn is_local(&self, liveness: &Liveness) -> bool {
+        let (Some(first), Some(last)) = (self.mentions.first(), self.mentions.last()) else {
+            return true;
+        };
+        first.block == last.block && !self.ranges.contains(liveness.spans[first.block].0)
+    }
+}
+
+pub(crate) struct Liveness {
+    /// Each block's first position, and the one after its last.
+    pub spans: Table<BlockId, (u32, u32)>,
+    pub lives: Table<Reg, Life>,
+    /// For each unit, where physical registers, calls and hardware loops take it.
+    pub fixed: Vec<Ranges>,
+    /// The first position of each call.
+    pub calls: Vec<u32>,
+}
+
+impl Liveness {
+    pub fn new(func: &MachineFunction) -> Self {
+        let fixed = vec![Ranges::default(); UNIT_COUNT];
+        let mut this =
+            Self { spans: Table::default(), lives: Table::default(), fixed, calls: Vec::new() };
+        let mut at = 0;
+        for &block in &func.order {
+            let end = at + 4 * func[block].insts.len() as u32;
+            this.spans[block] = (at, end);
+            this.record(func, block);
+            at = end;
+        }
+        let predecessors = func.predecessors();
+        let mut marks = vec![Marks::default(); func.blocks.len()];
+        for reg in (Reg::FIRST_VIRTUAL..func.reg_count()).map(Reg::from_index) {
+            this.lives[reg].ranges = this.ranges_of(reg, &predecessors, &mut marks);
+        }
+        this
+    }
+
+    fn record(&mut self, func: &MachineFunction, block: BlockId) {
+        let (start, end) = self.spans[block];
+        let lr = Reg::LR.index();
+        if func.in_hardware_loop(block) {
+            self.fixed[lr].push(start, end);
+        }
+        let mut written = [start; UNIT_COUNT];
+        for (at, inst) in (start..).step_by(4).zip(&func[block].insts) {
+            for reg in inst.uses() {
+                each_unit(reg.units())
+                    .for_each(|unit| self.fixed[unit].push(written[unit], at + RESULTS));
+            }
+            if let Some(mask) = inst.mask().filter(|mask| mask.is_virtual()) {
+                self.mention(
+                    func,
+                    mask,
+                    Mention { block, at, reads: true, writes: None },
+                    RegSet::ALL,
+                );
+            }
+            for (index, operand) in inst.operands.iter().enumerate() {
+                let Some(reg) = operand.reg() else { continue };
+                let is_early = operand.written().is_some() && func.is_exclusive(inst, index);
+                let writes = operand.written().map(|_| if is_early { EARLY } else { RESULTS });
+                if reg.is_virtual() {
+                    let mention = Mention { block, at, reads: operand.read().is_some(), writes };
+                    self.mention(func, reg, mention, func.constraint(inst, index).0);
+                }
+                for unit in writes.map_or(each_unit(0), |_| each_unit(reg.units())) {
+                    written[unit] = at + writes.unwrap_or(RESULTS);
+                    self.fixed[unit].push(written[unit], at + AFTER);
+                }
+            }
+            let clobbers = match inst.op {
+                Opcode::Dls | Opcode::Dlstp => Reg::LR.units(),
+                _ if inst.is(Traits::CALL) => CALL_CLOBBERS,
+                _ => continue,
+            };
+            self.calls.extend(inst.is(Traits::CALL).then_some(at));
+            each_unit(clobbers).for_each(|unit| self.fixed[unit].push(at + RESULTS, at + AFTER));
+        }
+    }
+
+    fn mention(&mut self, func: &MachineFunction, reg: Reg, new: Mention, allowed: RegSet) {
+        let life = &mut self.lives[reg];
+        let before =
+            if life.mentions.is_empty() { func.bank(reg).registers() } else { life.allowed };
+        life.allowed = before & allowed;
+        match life.mentions.last_mut().filter(|last| last.at == new.at) {
+            Some(last) => {
+                (last.reads, last.writes) = (last.reads || new.reads, last.writes.or(new.writes))
+            }
+            None => life.mentions.push(new),
+        }
+    }
+
+    fn ranges_of(&self, reg: Reg, predecessors: &[Vec<BlockId>], marks: &mut [Marks]) -> Ranges {
+        let (mentions, stamp) = (&self.lives[reg].mentions, Some(reg));
+        let (mut ranges, mut entered) = (Vec::new(), Vec::new());
+        for local in mentions.chunk_by(|a, b| a.block == b.block) {
+            let block = local[0].block;
+            let mut from = self.spans[block].0;
+            if local[0].reads {
+                marks[block.index()].live_in = stamp;
+                entered.push(block);
+            }
+            for mention in local {
+                ranges.extend(mention.reads.then_some((from, mention.at + RESULTS)));
+                if let Some(offset) = mention.writes {
+                    from = mention.at + offset;
+                    ranges.push((from, mention.at + AFTER));
+                    marks[block.index()].last_write = Some((reg, from));
+                }
+            }
+        }
+        while let Some(block) = entered.pop() {
+            for &before in &predecessors[block.index()] {
+                let (marks, (start, end)) = (&mut marks[before.index()], self.spans[before]);
+                if std::mem::replace(&mut marks.live_out, stamp) == stamp {
+                    continue;
+                }
+                let written = marks.last_write.filter(|&(written, _)| written == reg);
+                ranges.push((written.map_or(start, |(_, at)| at), end));
+                if written.is_none() && std::mem::replace(&mut marks.live_in, stamp) != stamp {
+                    entered.push(before);
+                }
+            }
+        }
+        Ranges::of(ranges)
+    }
+
+    pub fn is_live_in(&self, reg: Reg, block: BlockId) -> bool {
+        self.lives[reg].ranges.contains(self.spans[block].0)
+    }
+
+    /// The place of a mention's instruction in its block.
+    pub fn place(&self, mention: &Mention) -> usize {
+        (mention.at - self.spans[mention.block].0) as usize / 4
+    }
+}
+
+/// What the walk for one register knows of a block. Each mark names its register, so none is reset.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    live_in: Option<Reg>,
+    live_out: Option<Reg>,
+    last_write: Option<(Reg, u32)>,
+}

@@ -1,0 +1,277 @@
+//! Writes the items of a function as assembly.
+
+use super::items::{Item, Span};
+use super::unwind::Unwinder;
+use crate::Options;
+use heliac_ir::{Id, ModuleInfo, SourceLoc, Table};
+use heliac_machine::names::{block_address_label, symbol_name};
+use heliac_machine::{
+    BlockId, Cond, Guard, Inst, Labels, MachineFunction, Mods, Opcode, Operand, PoolEntry, PoolId,
+    Reg,
+};
+use std::fmt::Write;
+
+struct Names<'a> {
+    module: &'a ModuleInfo,
+    function: usize,
+    /// How many pools have been written. An instruction's constants are in the next.
+    pools: usize,
+}
+
+impl Labels for Names<'_> {
+    fn write_label(&self, out: &mut String, operand: Operand) {
+        let _ = match operand {
+            Operand::Block(block) => write!(out, ".LBB{}_{}", self.function, block.0),
+            Operand::Global(name, 0) => write!(out, "{}", symbol_name(self.module, name)),
+            Operand::Global(name, offset) => {
+                write!(out, "({}{offset:+})", symbol_name(self.module, name))
+            }
+            Operand::BlockAddress(function, block) => {
+                write!(out, "({}+1)", block_address_label(function, block))
+            }
+            Operand::Pool(entry, 0) => {
+                write!(out, ".LCP{}_{}_{}", self.function, self.pools, entry.0)
+            }
+            Operand::Pool(entry, offset) => {
+                write!(out, ".LCP{}_{}_{}+{offset}", self.function, self.pools, entry.0)
+            }
+            _ => write!(out, "{operand:?}"),
+        };
+    }
+}
+
+struct Writer<'a> {
+    func: &'a MachineFunction,
+    names: Names<'a>,
+    out: String,
+    /// Present when debugging information is wanted.
+    unwinder: Option<Unwinder>,
+    last_loc: Option<SourceLoc>,
+    has_left_prologue: bool,
+    local_labels: usize,
+}
+
+pub(super) fn write(
+    func: &MachineFunction,
+    module: &ModuleInfo,
+    options: &Options,
+    start: Option<SourceLoc>,
+    items: &[Item],
+) -> String {
+    let mut writer = Writer {
+        func,
+        names: Names { module, function: options.function_number, pools: 0 },
+        out: String::from("\t.fnstart\n"),
+        unwinder: options.debug_info.then(Unwinder::new),
+        last_loc: None,
+        has_left_prologue: false,
+        local_labels: 0,
+    };
+    if options.debug_info {
+        writer.line(".cfi_startproc");
+        writer.locate(start, false);
+    }
+    let mut is_target: Table<BlockId, bool> = Table::default();
+    for item in items {
+        let named: Vec<BlockId> = match item {
+            Item::Code(insts) if func.asm_block(&insts[0]).is_some() => insts[0].blocks().collect(),
+            Item::Branch(inst, _) if inst.op == Opcode::JumpTable => inst.blocks().collect(),
+            Item::Branch(inst, _) => inst.blocks().take(1).collect(),
+            _ => continue,
+        };
+        named.into_iter().for_each(|block| is_target[block] = true);
+    }
+    for item in items {
+        match item {
+            Item::Label(block) => writer.label(*block, is_target[*block]),
+            Item::Code(insts) => writer.group(insts),
+            Item::Branch(inst, span) => writer.branch(inst, *span),
+            Item::Pool { entries, is_skipped } => writer.pool(entries, *is_skipped),
+        }
+    }
+    if options.debug_info {
+        writer.line(".cfi_endproc");
+    }
+    writer.out + "\t.cantunwind\n\t.fnend\n"
+}
+
+impl Writer<'_> {
+    fn line(&mut self, text: impl std::fmt::Display) {
+        let _ = writeln!(self.out, "\t{text}");
+    }
+
+    fn name(&self, operand: Operand) -> String {
+        let mut name = String::new();
+        self.names.write_label(&mut name, operand);
+        name
+    }
+
+    fn new_label(&mut self) -> String {
+        self.local_labels += 1;
+        format!(".Ltmp{}_{}", self.names.function, self.local_labels)
+    }
+
+    fn define(&mut self, label: &str) {
+        let _ = writeln!(self.out, "{label}:");
+    }
+
+    fn label(&mut self, block: BlockId, is_target: bool) {
+        if let Some(source) = self.func[block].source.filter(|_| self.func[block].address_taken) {
+            self.define(&block_address_label(self.func.name, source));
+        }
+        if is_target {
+            self.define(&self.name(Operand::Block(block)));
+        }
+    }
+
+    fn locate(&mut self, loc: Option<SourceLoc>, may_end_prologue: bool) {
+        let place = |loc: SourceLoc| (loc.file, loc.line, loc.column);
+        let Some(loc) = loc.filter(|loc| self.unwinder.is_some() && loc.line != 0) else { return };
+        if self.last_loc.map(place) != Some(place(loc)) {
+            let ends_prologue =
+                may_end_prologue && !std::mem::replace(&mut self.has_left_prologue, true);
+            let mark = if ends_prologue { " prologue_end" } else { "" };
+            self.line(format_args!(".loc\t{} {} {}{mark}", loc.file + 1, loc.line, loc.column));
+            self.last_loc = Some(loc);
+        }
+    }
+
+    fn inst(&mut self, inst: &Inst) {
+        self.locate(inst.loc, !inst.has(Mods::FRAME));
+        if let Some(unwinder) = &mut self.unwinder {
+            unwinder.before(&mut self.out, inst);
+        }
+        if inst.op == Opcode::Unreachable {
+            // A return address must lie within its function, and a function must have some bytes.
+            let follows_call =
+                self.out.lines().next_back().is_some_and(|line| line.starts_with("\tbl"));
+            if !self.func.frame.naked && !follows_call {
+                self.line("udf\t#254");
+            }
+            return;
+        }
+        self.out.push('\t');
+        match self.func.asm_block(inst) {
+            Some(asm) => {
+                self.local_labels += 1;
+                let unique = format!("{}{:05}", self.names.function + 1, self.local_labels);
+                asm.write(&mut self.out, inst, &unique, &self.names);
+            }
+            None => inst.write(&mut self.out, &self.names),
+        }
+        self.out.push('\n');
+        if let Some(unwinder) = &mut self.unwinder {
+            unwinder.after(&mut self.out, inst);
+        }
+    }
+
+    fn group(&mut self, insts: &[Inst]) {
+        let letters = |insts: &[Inst], opening: Guard| -> String {
+            insts.iter().map(|inst| if inst.guard == opening { 't' } else { 'e' }).collect()
+        };
+        let (first, rest) = (&insts[0], &insts[1..]);
+        self.locate(first.loc, !first.has(Mods::FRAME));
+        match first.guard {
+            Guard::If(cond) => {
+                self.line(format_args!("it{}\t{}", letters(rest, first.guard), cond.keyword()))
+            }
+            Guard::Lanes(_) => self.line(format_args!("vpst{}", letters(rest, first.guard))),
+            Guard::Always if rest.is_empty() => {}
+            Guard::Always => {
+                let mut compare = String::new();
+                first.write(&mut compare, &self.names);
+                self.line(compare.replacen(
+                    "vcmp",
+                    &format!("vp{}", letters(rest, rest[0].guard)),
+                    1,
+                ));
+                return rest.iter().for_each(|inst| self.inst(inst));
+            }
+        }
+        insts.iter().for_each(|inst| self.inst(inst));
+    }
+
+    /// A conditional branch of any length.
+    fn branch_if(&mut self, cond: Cond, target: &str, span: Span) {
+        if span < Span::Longest {
+            return self.line(format_args!("b{}\t{target}", cond.keyword()));
+        }
+        let past = self.new_label();
+        self.line(format_args!("b{}\t{past}\n\tb.w\t{target}", cond.inverse().keyword()));
+        self.define(&past);
+    }
+
+    fn branch(&mut self, inst: &Inst, span: Span) {
+        use Opcode::*;
+        self.locate(inst.loc, true);
+        let target =
+            inst.blocks().next().map(|block| self.name(Operand::Block(block))).unwrap_or_default();
+        match inst.op {
+            JumpTable => self.jump_table(inst, span),
+            _ if span == Span::Short || inst.op == B => self.inst(inst),
+            BCond => self.branch_if(inst.cond, &target, span),
+            Le => {
+                self.line("subs\tlr, lr, #1");
+                self.branch_if(Cond::Hi, &target, span);
+            }
+            Letp => {
+                // It reaches only backwards and not far, so it goes by way of a jump just behind it.
+                let (back, past) = (self.new_label(), self.new_label());
+                self.line(format_args!(
+                    "b\t{past}\n{back}:\n\tb.w\t{target}\n{past}:\n\tletp\tlr, {back}"
+                ));
+            }
+            _ => {
+                self.inst(&Inst::new(Cmp, &[inst.operands[0], 0.into()]));
+                self.branch_if(if inst.op == Cbnz { Cond::Ne } else { Cond::Eq }, &target, span);
+                if matches!(inst.op, Wls | Wlstp) && (inst.op, inst.reg(0)) != (Wls, Reg::LR) {
+                    self.inst(&Inst {
+                        op: if inst.op == Wls { Dls } else { Dlstp },
+                        ..inst.clone()
+                    });
+                }
+            }
+        }
+    }
+
+    fn jump_table(&mut self, inst: &Inst, span: Span) {
+        let (table, scratch, index) = (self.new_label(), inst.reg(0), inst.reg(1));
+        match span {
+            Span::Short => self.line(format_args!("tbb\t[pc, {index}]")),
+            Span::Medium => self.line(format_args!("tbh\t[pc, {index}, lsl #1]")),
+            _ => self.line(format_args!(
+                "adr.w\t{scratch}, {table}\n\tadd.w\t{scratch}, {scratch}, {index}, lsl #2\n\tmov\tpc, {scratch}"
+            )),
+        }
+        self.define(&table);
+        for block in inst.blocks() {
+            let target = self.name(Operand::Block(block));
+            match span {
+                Span::Short => self.line(format_args!(".byte\t({target}-{table})/2")),
+                Span::Medium => self.line(format_args!(".short\t({target}-{table})/2")),
+                _ => self.line(format_args!("b.w\t{target}")),
+            }
+        }
+        if span == Span::Short {
+            self.line(".p2align\t1");
+        }
+    }
+
+    fn pool(&mut self, entries: &[PoolId], is_skipped: bool) {
+        let past = is_skipped.then(|| self.new_label());
+        past.iter().for_each(|past| self.line(format_args!("b\t{past}")));
+        self.line(".p2align\t2");
+        for &entry in entries {
+            self.define(&self.name(Operand::Pool(entry, 0)));
+            let words = match self.func.pool[entry.index()] {
+                PoolEntry::Address(place) => vec![self.name(place)],
+                PoolEntry::Bits { bits, bytes } => (0..bytes / 4)
+                    .map(|word| format!("{:#010x}", (bits >> (32 * word)) as u32))
+                    .collect(),
+            };
+            self.line(format_args!(".long\t{}", words.join(", ")));
+        }
+        self.names.pools += 1;
+        past.iter().for_each(|past| self.define(past));
+    }
+}

@@ -1,0 +1,16 @@
+//! The passes after allocation, on physical registers.
+
+mod branches;
+mod expand;
+mod frame;
+mod if_convert;
+mod live_units;
+mod peephole;
+mod placement;
+
+pub(crate) use branches::{form_while_loops, form_zero_branches, simplify_branches};
+pub(crate) use expand::{expand_pseudos, mark_whole_moves};
+pub(crate) use frame::{build_frame, reserve_frame_registers};
+pub(crate) use if_convert::convert_branches;
+pub(crate) use peephole::{pair_accesses, shorten, tidy};
+pub(crate) use placement::place_blocks;

@@ -1,0 +1,61 @@
+//! Which physical units hold something that is read later.
+
+use heliac_ir::Table;
+use heliac_machine::{BlockId, CALLEE_SAVED, Inst, MachineFunction, Opcode, Reg, Units};
+
+/// What is live before an instruction, given what is after it.
+pub(super) fn live_before(inst: &Inst, after: Units) -> Units {
+    let lr = Reg::LR.units();
+    let (reads, writes) = match inst.op {
+        Opcode::Dls | Opcode::Dlstp | Opcode::Wls | Opcode::Wlstp => (0, lr),
+        Opcode::Le | Opcode::Letp => (lr, 0),
+        _ => (0, 0),
+    };
+    after & !(inst.units_written() | writes) | inst.units_read() | reads
+}
+
+pub(super) struct LiveUnits {
+    entering: Table<BlockId, Units>,
+    has_frame: bool,
+}
+
+impl LiveUnits {
+    /// Before the frame is built, the registers that it will save are not live at a return.
+    pub fn new(func: &MachineFunction, has_frame: bool) -> Self {
+        let mut live = Self { entering: Table::default(), has_frame };
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for &block in func.order.iter().rev() {
+                let entering = func[block]
+                    .insts
+                    .iter()
+                    .rfold(live.leaving(func, block), |l, inst| live_before(inst, l));
+                changed |= std::mem::replace(&mut live.entering[block], entering) != entering;
+            }
+        }
+        live
+    }
+
+    pub fn entering(&self, block: BlockId) -> Units {
+        self.entering[block]
+    }
+
+    pub fn leaving(&self, func: &MachineFunction, block: BlockId) -> Units {
+        let returns = self.has_frame && func[block].successors().next().is_none();
+        let callers = if returns { CALLEE_SAVED | Reg::LR.units() } else { 0 };
+        let always = callers | func.reserved | Reg::SP.units();
+        func[block].successors().fold(always, |live, next| live | self.entering[next])
+    }
+
+    /// What is live after each instruction of a block.
+    pub fn after_each(&self, func: &MachineFunction, block: BlockId) -> Vec<Units> {
+        let mut live = self.leaving(func, block);
+        let backwards = func[block].insts.iter().rev().map(|inst| {
+            let before = live_before(inst, live);
+            std::mem::replace(&mut live, before)
+        });
+        let mut after: Vec<Units> = backwards.collect();
+        after.reverse();
+        after
+    }
+}

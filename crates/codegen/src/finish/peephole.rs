@@ -1,0 +1,186 @@
+//! Small improvements that need physical registers.
+
+use super::live_units::LiveUnits;
+use heliac_machine::{
+    Cond, FLAGS_UNIT, Guard, Inst, MachineFunction, Memory, Mods, Opcode, Operand, Reg, SlotId,
+    Traits,
+};
+
+/// How many instructions a search for a partner looks through.
+const WINDOW: usize = 12;
+
+/// Removes reloads, compares and results that are not needed.
+pub(crate) fn tidy(func: &mut MachineFunction) {
+    for block in &mut func.blocks {
+        forward_spills(&mut block.insts);
+        let mut at = 0;
+        while at < block.insts.len() {
+            if is_repeated_compare(&block.insts, at) || fuse_compare(&mut block.insts, at).is_some()
+            {
+                block.insts.remove(at);
+            } else {
+                at += 1;
+            }
+        }
+    }
+    let live = LiveUnits::new(func, false);
+    for block in func.order.clone() {
+        let mut after = live.after_each(func, block).into_iter();
+        func[block].insts.retain(|inst| {
+            let is_read = after.next().is_none_or(|live| inst.units_written() & live != 0);
+            let is_idle = inst.op == Opcode::Mov
+                && inst.operands[1] == inst.reg(0).into()
+                && !inst.writes_flags();
+            inst.has_effects() || (is_read && !(is_idle && inst.shift.is_none()))
+        });
+    }
+}
+
+/// A reload of a slot whose value a core register still holds becomes a move.
+fn forward_spills(insts: &mut [Inst]) {
+    let mut held: Vec<(SlotId, Reg)> = Vec::new();
+    for inst in insts {
+        let slot = match (inst.op, inst.memory) {
+            (Opcode::Ldr | Opcode::Str, Memory::Private(slot)) => Some(slot),
+            _ => None,
+        };
+        let known = held.iter().find(|&&(own, _)| Some(own) == slot).map(|&(_, reg)| reg);
+        if let (Opcode::Ldr, Some(source)) = (inst.op, known) {
+            *inst = Inst::new(Opcode::Mov, &[inst.operands[0], source.into()])
+                .guarded(inst.guard)
+                .at(inst.loc);
+        }
+        let written = inst.units_written();
+        held.retain(|&(own, reg)| {
+            reg.units() & written == 0 && !(inst.op == Opcode::Str && Some(own) == slot)
+        });
+        held.extend(slot.filter(|_| inst.guard == Guard::Always).map(|slot| (slot, inst.reg(0))));
+    }
+}
+
+/// Whether the flags hold the result of this very compare already.
+fn is_repeated_compare(insts: &[Inst], at: usize) -> bool {
+    let compare = &insts[at];
+    if !matches!(compare.op, Opcode::Cmp | Opcode::Cmn | Opcode::Tst | Opcode::Fcmp)
+        || compare.guard != Guard::Always
+    {
+        return false;
+    }
+    let disturbs = |inst: &&Inst| inst.units_written() & (compare.units_read() | FLAGS_UNIT) != 0;
+    let earlier = insts[..at].iter().rev().take(WINDOW).find(disturbs);
+    earlier.is_some_and(|earlier| earlier.clone().at(compare.loc) == *compare)
+}
+
+/// Makes the instruction that computes a register set the flags that `cmp register, #0` would.
+fn fuse_compare(insts: &mut [Inst], at: usize) -> Option<()> {
+    let compare = &insts[at];
+    let (Opcode::Cmp, Guard::Always, &[Operand::Use(reg, _), Operand::Imm(0)]) =
+        (compare.op, compare.guard, &compare.operands[..])
+    else {
+        return None;
+    };
+    // Only the zero and negative flags are the same.
+    let is_fine = |cond| matches!(cond, Cond::Eq | Cond::Ne | Cond::Mi | Cond::Pl);
+    for reader in &insts[at + 1..] {
+        let reads_others = match reader.guard {
+            _ if matches!(reader.op, Opcode::Adc | Opcode::Sbc | Opcode::Rrx) => true,
+            Guard::If(cond) => !is_fine(cond) || reader.writes_flags(),
+            _ => reader.reads_flags() && !is_fine(reader.cond),
+        };
+        if reads_others {
+            return None;
+        }
+        if reader.writes_flags() {
+            break;
+        }
+    }
+    let matters =
+        |inst: &Inst| inst.reads_flags() || inst.units_written() & (reg.units() | FLAGS_UNIT) != 0;
+    let source = insts[..at].iter_mut().rev().take(4 * WINDOW).find(|inst| matters(inst))?;
+    let can_set = source.is(Traits::MAY_SET_FLAGS)
+        && source.op != Opcode::Mul
+        && source.uses().all(|reg| reg != Reg::SP);
+    (can_set && source.guard == Guard::Always && source.reg(0) == reg)
+        .then(|| source.mods |= Mods::SETS_FLAGS)
+}
+
+/// The base and offset of a plain, aligned access of one word.
+fn as_word_access(inst: &Inst) -> Option<(Reg, i32)> {
+    let is_plain = matches!(inst.op, Opcode::Ldr | Opcode::Str)
+        && inst.ty.bits == 32
+        && inst.has(Mods::WORD_ALIGNED)
+        && !inst.has(Mods::VOLATILE)
+        && !inst.writes_back()
+        && inst.guard == Guard::Always;
+    Some((inst.operands.get(1)?.read()?, inst.operands.get(2)?.imm()?)).filter(|_| is_plain)
+}
+
+/// Joins two accesses of neighbouring words into `ldrd` or `strd`, at the place of the first.
+pub(crate) fn pair_accesses(func: &mut MachineFunction) {
+    for block in &mut func.blocks {
+        let (insts, mut at) = (&mut block.insts, 0);
+        while at < insts.len() {
+            if let Some((partner, pair)) = find_pair(insts, at) {
+                insts[at] = pair;
+                insts.remove(partner);
+            }
+            at += 1;
+        }
+    }
+}
+
+fn find_pair(insts: &[Inst], at: usize) -> Option<(usize, Inst)> {
+    let (first, (base, offset)) = (&insts[at], as_word_access(&insts[at])?);
+    let loads = first.op == Opcode::Ldr;
+    let (mut read, mut written) = (0, first.units_written());
+    for (place, second) in insts.iter().enumerate().skip(at + 1).take(WINDOW / 2) {
+        let access =
+            as_word_access(second).filter(|&(own, _)| own == base && written & base.units() == 0);
+        let is_free =
+            second.units_read() & written == 0 && second.units_written() & (read | written) == 0;
+        if let Some((_, other)) =
+            access.filter(|&(_, other)| second.op == first.op && other.abs_diff(offset) == 4)
+        {
+            let (low, high) = if offset < other { (first, second) } else { (second, first) };
+            let operands =
+                [low.operands[0], high.operands[0], base.into(), offset.min(other).into()];
+            let pair =
+                Inst::new(if loads { Opcode::Ldrd } else { Opcode::Strd }, &operands).at(first.loc);
+            return (is_free && pair.allows_offset(offset.min(other), Mods::empty()))
+                .then_some((place, pair));
+        }
+        // Another word from the same base is apart from both, unless it is one of them.
+        let is_apart = access.is_some_and(|(_, other)| other.abs_diff(offset) > 4);
+        if !is_apart && (second.has_effects() || (!loads && second.is(Traits::LOAD))) {
+            return None;
+        }
+        (read, written) = (read | second.units_read(), written | second.units_written());
+    }
+    None
+}
+
+/// Lets instructions set the flags where those are dead and that gives a 16-bit encoding.
+pub(crate) fn shorten(func: &mut MachineFunction) {
+    let live = LiveUnits::new(func, true);
+    for block in func.order.clone() {
+        let after = live.after_each(func, block);
+        for (inst, live) in func[block].insts.iter_mut().zip(after) {
+            if !inst.is(Traits::MAY_SET_FLAGS) {
+                continue;
+            }
+            if inst.is(Traits::COMMUTES)
+                && inst.shift.is_none()
+                && inst.operands[2] == inst.reg(0).into()
+                && inst.reg(1) != Reg::SP
+            {
+                inst.operands.swap(1, 2);
+            }
+            if live & FLAGS_UNIT == 0 && inst.guard == Guard::Always && !inst.is_narrow() {
+                let setting = inst.clone().with(Mods::SETS_FLAGS);
+                if setting.is_narrow() {
+                    *inst = setting;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,322 @@
+//! Inline assembly: its constraints become operands, and its text is split at their places.
+
+mod constraints;
+mod size;
+
+use super::widths::Extension;
+use super::{Regs, Selected, Selector};
+use crate::Error;
+use constraints::{Constraint, Direction};
+use heliac_ir::{ConstKind, InlineAsm, Type, Value};
+use heliac_machine::{
+    AsmBlock, AsmPiece, AsmStyle, Bank, Inst, Memory, Opcode, Operand, Part, Reg, RegSet,
+    is_operand_immediate,
+};
+
+/// One of the statement's numbered operands, as operands of the instruction.
+#[derive(Clone, Copy)]
+struct Placed {
+    first: usize,
+    count: usize,
+    is_address: bool,
+}
+
+struct Statement {
+    inst: Inst,
+    block: AsmBlock,
+    placed: Vec<Placed>,
+}
+
+impl Statement {
+    fn add(&mut self, operands: &[(Operand, RegSet)], early: bool, is_address: bool) {
+        let first = self.inst.operands.len();
+        self.placed.push(Placed { first, count: operands.len(), is_address });
+        for &(operand, set) in operands {
+            self.inst.operands.push(operand);
+            self.block.constraints.push((set, early));
+        }
+    }
+}
+
+/// Whether a constraint letter takes this constant.
+fn takes_number(letter: &str, value: i32) -> bool {
+    match letter {
+        "i" | "n" | "X" | "g" => true,
+        "I" => is_operand_immediate(value),
+        "J" => (-4095..=4095).contains(&value),
+        "K" => is_operand_immediate(!value),
+        "L" => is_operand_immediate(value.wrapping_neg()),
+        "M" => (0..=32).contains(&value) || value.count_ones() == 1,
+        "j" => (0..=0xffff).contains(&value),
+        _ => false,
+    }
+}
+
+impl Selector<'_> {
+    fn bad_assembly<T>(&self, why: String) -> Selected<T> {
+        let origin = self.func.inst(self.current.get().0).details.origin;
+        Err(Error::invalid(format!("inline assembly: {why}"), origin))
+    }
+
+    /// The sets of the registers in which a constraint puts a value of type `ty`.
+    fn register_sets(&self, constraint: &Constraint<'_>, ty: Type) -> Selected<Vec<RegSet>> {
+        let words = if ty.is_mask() { 1 } else { ty.bits().div_ceil(32) as usize };
+        let float = match words {
+            1 => RegSet::SINGLE,
+            2 => RegSet::DOUBLE,
+            _ => RegSet::VECTOR,
+        };
+        let has_float = self.has(heliac_target::Features::FP_REGS)
+            && (words <= 2 || (words == 4 && self.has(heliac_target::Features::MVE)));
+        let core = |set| (1..=2).contains(&words).then(|| vec![set; words]);
+        let sets = |code: &&str| match *code {
+            "r" | "g" | "X" => core(RegSet::CORE),
+            "l" => core(RegSet::LOW),
+            "h" => core(RegSet::HIGH),
+            "Te" => core(RegSet::EVEN),
+            "To" => core(RegSet::ODD),
+            "w" | "t" if has_float => Some(vec![float]),
+            "x" if has_float => Some(vec![float & RegSet::within(0xffff << 16)]),
+            _ => {
+                let reg = Reg::from_name(code.strip_prefix('{')?.strip_suffix('}')?)?;
+                let count = if reg.bank() == Bank::Core { words } else { 1 };
+                let regs = (0..count).map(|place| reg.plus(place));
+                let fits = reg.bank() == Bank::Core || (has_float && float.contains(reg));
+                let usable = |reg: Reg| reg.bank().registers().contains(reg);
+                (fits && regs.clone().all(usable)).then(|| regs.map(RegSet::of).collect())
+            }
+        };
+        match constraint.codes.iter().find_map(sets).filter(|_| !ty.is_aggregate()) {
+            Some(sets) => Ok(sets),
+            None => self.bad_assembly(format!(
+                "the constraint `{}` cannot hold this `{ty}` on this core",
+                constraint.codes.concat()
+            )),
+        }
+    }
+
+    /// A value's bits, in registers of the banks of `sets`.
+    fn in_banks(&self, value: Value, sets: &[RegSet]) -> Regs {
+        let regs = self.regs_as(value, Extension::Zero);
+        let bank = sets[0].iter().next().map_or(Bank::Core, Reg::bank);
+        if self.bank(regs[0]) == bank {
+            return regs;
+        }
+        let words: Regs = regs.iter().flat_map(|&reg| self.split_words(reg)).collect();
+        if bank == Bank::Core { words } else { [self.join_words(&words, bank)][..].into() }
+    }
+
+    fn constant_operand(&self, constraint: &Constraint<'_>, value: Value) -> Option<Operand> {
+        let takes_symbol =
+            constraint.codes.iter().any(|code| matches!(*code, "i" | "s" | "X" | "g"));
+        match self.func.as_const(value)?.kind {
+            ConstKind::Global(name, offset) if takes_symbol => Some(Operand::Global(name, offset)),
+            ConstKind::BlockAddress(_, block) if takes_symbol => {
+                Some(Operand::Block(self.blocks[block]))
+            }
+            _ => {
+                let number = self.int_as(value, Extension::of(self.ty(value) != Type::I1))?;
+                constraint
+                    .codes
+                    .iter()
+                    .any(|code| takes_number(code, number))
+                    .then_some(number.into())
+            }
+        }
+    }
+
+    fn add_input(
+        &self,
+        statement: &mut Statement,
+        constraint: &Constraint<'_>,
+        value: Value,
+    ) -> Selected<()> {
+        if let Some(output) = constraint.codes.first().and_then(|code| code.parse::<usize>().ok()) {
+            let Some(&placed) = statement.placed.get(output) else {
+                return self.bad_assembly(format!("there is no output {output} to tie to"));
+            };
+            let places = placed.first..placed.first + placed.count;
+            let sets: Vec<RegSet> =
+                places.clone().map(|at| statement.block.constraints[at].0).collect();
+            for (at, source) in places.zip(self.in_banks(value, &sets)) {
+                if let Operand::Def(def) = statement.inst.operands[at] {
+                    statement.inst.operands[at] = Operand::tied(def, self.copy(source));
+                }
+            }
+            statement.placed.push(placed);
+        } else if let Some(constant) = self.constant_operand(constraint, value) {
+            statement.add(&[(constant, RegSet::EMPTY)], false, false);
+        } else {
+            let sets = self.register_sets(constraint, self.ty(value))?;
+            let sources = self.in_banks(value, &sets).into_iter().map(|reg| self.copy(reg).into());
+            statement.add(&sources.zip(sets).collect::<Vec<_>>(), false, false);
+        }
+        Ok(())
+    }
+
+    pub(super) fn inline_assembly(&self, value: Value, asm: &InlineAsm) -> Selected {
+        let (source, ty) = (self.func.inst(value), self.ty(value));
+        let constraints = constraints::parse(&asm.constraints);
+        let touches_memory = constraints.iter().any(|c| c.is_indirect || c.codes == ["{memory}"]);
+        let op = match asm {
+            _ if asm.is_goto && ty != Type::Void => return self.refuse("`asm goto` with outputs"),
+            _ if asm.is_goto => Opcode::AsmGoto,
+            _ if asm.side_effects || touches_memory => Opcode::AsmVolatile,
+            _ => Opcode::Asm,
+        };
+        let index = self.out.borrow().assembly.len() as i32;
+        let block = AsmBlock { origin: source.details.origin, ..AsmBlock::default() };
+        let mut statement = Statement { inst: Inst::new(op, &[]), block, placed: Vec::new() };
+        statement.add(&[(index.into(), RegSet::EMPTY)], false, false);
+        statement.placed.clear();
+        let mut result_types = (0..).map_while(|at| match ty {
+            Type::Struct(_) => ty.member(at).map(|(member, _)| member),
+            _ => (at == 0 && ty != Type::Void).then_some(ty),
+        });
+        let (mut args, mut labels) = (source.args.iter().copied(), source.blocks.iter().skip(1));
+        let (mut results, mut clobbers) = (Vec::new(), Vec::new());
+        for constraint in &constraints {
+            let missing = || self.bad_assembly("the constraints do not match the operands".into());
+            match constraint.direction {
+                Direction::Clobber => {
+                    let name = constraint.codes.concat();
+                    clobbers.extend(Reg::from_name(name.trim_matches(['{', '}'])));
+                }
+                Direction::Label => {
+                    let Some(&label) = labels.next() else { return missing() };
+                    statement.add(
+                        &[(Operand::Block(self.blocks[label]), RegSet::EMPTY)],
+                        false,
+                        false,
+                    );
+                }
+                _ if constraint.is_indirect => {
+                    let Some(pointer) = args.next() else { return missing() };
+                    if !constraint.allows_memory() {
+                        return self.refuse("an aggregate in a register of inline assembly");
+                    }
+                    statement.add(
+                        &[(self.copy(self.reg(pointer)).into(), RegSet::CORE)],
+                        false,
+                        true,
+                    );
+                }
+                Direction::Output => {
+                    let Some(ty) = result_types.next() else { return missing() };
+                    let def = |set: RegSet| {
+                        (self.def(set.iter().next().map_or(Bank::Core, Reg::bank)), set)
+                    };
+                    let defs: Vec<_> =
+                        self.register_sets(constraint, ty)?.into_iter().map(def).collect();
+                    results.push((ty, defs.iter().filter_map(|def| def.0.reg()).collect::<Regs>()));
+                    statement.add(&defs, constraint.is_early, false);
+                }
+                Direction::Input => {
+                    let Some(arg) = args.next() else { return missing() };
+                    self.add_input(&mut statement, constraint, arg)?;
+                }
+            }
+        }
+        statement.block.pieces = self.split_text(&asm.text, &statement)?;
+        statement.block.size = size::upper_bound(&asm.text);
+        self.finish_statement(statement, clobbers, source.blocks.first().copied());
+        Ok(results.into_iter().flat_map(|(ty, regs)| self.result_value(&regs, ty)).collect())
+    }
+
+    fn finish_statement(
+        &self,
+        mut statement: Statement,
+        clobbers: Vec<Reg>,
+        next: Option<heliac_ir::Block>,
+    ) {
+        // A register that an operand is pinned to is that operand's, even if it is listed as lost.
+        let pinned = statement.block.constraints.iter().filter(|(set, _)| set.len() == 1);
+        let mut taken =
+            pinned.flat_map(|(set, _)| set.iter()).fold(0, |units, reg| units | reg.units());
+        let mut clobbers = clobbers;
+        clobbers.sort_by_key(|reg| std::cmp::Reverse(reg.bank().bytes()));
+        for reg in clobbers {
+            let needs = match reg.bank() {
+                Bank::Core => heliac_target::Features::THUMB,
+                Bank::Predicate => heliac_target::Features::MVE,
+                _ => heliac_target::Features::FP_REGS,
+            };
+            if reg.bank().registers().contains(reg) && reg.units() & taken == 0 && self.has(needs) {
+                taken |= reg.units();
+                statement.add(&[(Operand::Def(reg), RegSet::ALL)], true, false);
+            }
+        }
+        if let Some(next) = next {
+            statement.add(&[(Operand::Block(self.blocks[next]), RegSet::EMPTY)], false, false);
+        }
+        statement.inst.memory = Memory::Unknown;
+        self.out.borrow_mut().assembly.push(statement.block);
+        self.emit(statement.inst);
+    }
+
+    fn result_value(&self, regs: &[Reg], ty: Type) -> Regs {
+        let regs: Regs = regs.iter().map(|&reg| self.copy(reg)).collect();
+        if self.banks(ty)[0] == self.bank(regs[0]) {
+            return regs;
+        }
+        self.join_value(&regs.iter().flat_map(|&reg| self.split_words(reg)).collect::<Regs>(), ty)
+    }
+
+    fn split_text(&self, text: &str, statement: &Statement) -> Selected<Vec<AsmPiece>> {
+        let (mut pieces, mut rest) = (Vec::new(), text);
+        while let Some((before, after)) = rest.split_once('$') {
+            pieces.push(AsmPiece::Text(before.into()));
+            let digits = after.len() - after.trim_start_matches(|c: char| c.is_ascii_digit()).len();
+            let reference;
+            (reference, rest) =
+                match after.strip_prefix('{').and_then(|inner| inner.split_once('}')) {
+                    Some(braced) => braced,
+                    None => after.split_at_checked(digits.max(1)).unwrap_or(("", after)),
+                };
+            pieces.push(match reference {
+                "$" => AsmPiece::Text("$".into()),
+                "(" => AsmPiece::Text("{".into()),
+                ")" => AsmPiece::Text("}".into()),
+                "|" => AsmPiece::Text("|".into()),
+                ":comment" => AsmPiece::Text("@".into()),
+                ":private" => AsmPiece::Text(".L".into()),
+                ":uid" => AsmPiece::Unique,
+                _ => match self.reference(reference, statement) {
+                    Some(piece) => piece,
+                    None => {
+                        return self
+                            .bad_assembly(format!("the operand `%{reference}` is not valid here"));
+                    }
+                },
+            });
+        }
+        pieces.push(AsmPiece::Text(rest.into()));
+        Ok(pieces)
+    }
+
+    /// The piece for `N` or `N:modifier`.
+    fn reference(&self, reference: &str, statement: &Statement) -> Option<AsmPiece> {
+        let (number, modifier) = reference.split_once(':').unwrap_or((reference, ""));
+        let placed = *statement.placed.get(number.parse::<usize>().ok()?)?;
+        let operand = statement.inst.operands[placed.first];
+        let bank = operand.reg().map(|reg| self.bank(reg));
+        let styled = |style| Some(AsmPiece::Operand(placed.first, style));
+        match (modifier, operand.imm()) {
+            ("", _) if placed.is_address => styled(AsmStyle::Address),
+            ("" | "q" | "P" | "Q" | "m" | "l", _) => styled(AsmStyle::Plain),
+            ("a", None) => styled(AsmStyle::Address),
+            ("a" | "c", _) => styled(AsmStyle::Bare),
+            ("n", Some(value)) => Some(AsmPiece::Text(value.wrapping_neg().to_string())),
+            ("B", Some(value)) => Some(AsmPiece::Text((!value).to_string())),
+            ("L", Some(value)) => Some(AsmPiece::Text((value & 0xffff).to_string())),
+            ("R" | "H", None) if placed.count == 2 => {
+                Some(AsmPiece::Operand(placed.first + 1, AsmStyle::Plain))
+            }
+            ("e" | "f", None) if bank == Some(Bank::Vector) => {
+                styled(AsmStyle::Part(Part::Double((modifier == "f").into())))
+            }
+            ("y", None) if bank == Some(Bank::Single) => styled(AsmStyle::Lane),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! Rules for 64-bit integers, which live in two registers.
+
+use super::widths::Extension;
+use super::{Regs, Selected, Selector};
+use heliac_analysis::{known_bits, sign_bits};
+use heliac_ir::{BinOp, CastOp, Op, Type, Value};
+use heliac_machine::{Bank, Cond, DataType, Guard, Inst, Mods, Opcode, Operand, Reg, Shift};
+use heliac_target::Features;
+use smallvec::{SmallVec, smallvec};
+
+/// The low and the high word, each a register or a number.
+pub(super) type Halves = [Operand; 2];
+
+const ZERO: Operand = Operand::Imm(0);
+
+impl Selector<'_> {
+    /// The low 32 bits of an integer, which has no need of the rest.
+    pub(super) fn low_half(&self, value: Value) -> Operand {
+        if let Some(constant) = self.int(value) {
+            return constant.into();
+        }
+        let extension = [(CastOp::ZExt, Extension::Zero), (CastOp::SExt, Extension::Sign)]
+            .into_iter()
+            .filter(|_| self.ty(value) == Type::I64)
+            .find_map(|(cast, extension)| Some((self.func.as_cast(value, cast)?, extension)));
+        match extension {
+            Some((source, extension)) if self.is_extended(source, extension) => {
+                self.extended(source, extension).into()
+            }
+            _ => self.reg(value).into(),
+        }
+    }
+
+    pub(super) fn halves(&self, value: Value) -> Halves {
+        let known = known_bits(self.func, value);
+        let fixed = |shift: u32| {
+            let is_known = ((known.zeros | known.ones) >> shift) as u32 == u32::MAX;
+            is_known.then_some(Operand::Imm((known.ones >> shift) as i32))
+        };
+        [
+            fixed(0).unwrap_or_else(|| self.low_half(value)),
+            fixed(32).unwrap_or_else(|| self.regs(value)[1].into()),
+        ]
+    }
+
+    fn in_registers(&self, halves: Halves) -> Regs {
+        halves.iter().map(|&half| self.in_register(half)).collect()
+    }
+
+    pub(super) fn wide(&self, value: Value) -> Selected {
+        let inst = self.func.inst(value);
+        let args = &inst.args[..];
+        Ok(match inst.op {
+            Op::Cast(CastOp::ZExt | CastOp::PtrToInt) => {
+                smallvec![self.extended(args[0], Extension::Zero), self.number(0)]
+            }
+            Op::Cast(CastOp::SExt) => {
+                let low = self.extended(args[0], Extension::Sign);
+                smallvec![low, self.shift(Opcode::Asr, low, 31)]
+            }
+            Op::Binary(BinOp::Add) => self.wide_add(args[0], args[1]),
+            Op::Binary(BinOp::Sub) => {
+                self.with_carry(Opcode::Sub, self.halves(args[0]), self.halves(args[1]))
+            }
+            Op::Binary(BinOp::Mul) => self.wide_multiply(args[0], args[1]),
+            Op::Binary(BinOp::And) => self.wide_bitwise(Opcode::And, args),
+            Op::Binary(BinOp::Or) => self.wide_bitwise(Opcode::Orr, args),
+            Op::Binary(BinOp::Xor) => self.wide_bitwise(Opcode::Eor, args),
+            Op::Binary(op @ (BinOp::Shl | BinOp::LShr | BinOp::AShr)) => {
+                let source = self.regs(args[0]);
+                match self.int(args[1]) {
+                    Some(count) => self.shift_by_constant(value, op, &source, count & 63),
+                    None => {
+                        let count = self.in_register(self.low_half(args[1]));
+                        self.shift_by_register(op, source[0], source[1], count)
+                    }
+                }
+            }
+            _ => return self.no_rule(),
+        })
+    }
+
+    fn wide_bitwise(&self, op: Opcode, args: &[Value]) -> Regs {
+        let (left, right) = (self.halves(args[0]), self.halves(args[1]));
+        self.in_registers([0, 1].map(|half| match (left[half], right[half]) {
+            (other, Operand::Imm(constant)) | (Operand::Imm(constant), other) => {
+                self.bitwise_constant(op, self.in_register(other), constant)
+            }
+            (a, b) => self.op(op, &[a, b]).into(),
+        }))
+    }
+
+    /// `left + right` or `left - right`. A subtraction leaves the flags of the comparison.
+    pub(super) fn with_carry(&self, op: Opcode, left: Halves, right: Halves) -> Regs {
+        let (left, right) = (self.in_registers(left), right.map(|half| self.operand(half)));
+        let low = self.emit(self.inst(op, ops![left[0], right[0]]).with(Mods::SETS_FLAGS));
+        let upper = if op == Opcode::Add { Opcode::Adc } else { Opcode::Sbc };
+        smallvec![low, self.op(upper, ops![left[1], right[1]])]
+    }
+
+    fn fits_unsigned(&self, value: Value) -> bool {
+        known_bits(self.func, value).leading_zeros() >= 32
+    }
+
+    /// The factors of a product of two 32-bit numbers, and whether they are signed.
+    fn as_widening(&self, a: Value, b: Value) -> Option<(Value, Value, bool)> {
+        if self.fits_unsigned(a) && self.fits_unsigned(b) {
+            return Some((a, b, false));
+        }
+        (sign_bits(self.func, a) > 32 && sign_bits(self.func, b) > 32).then_some((a, b, true))
+    }
+
+    fn widening_product(&self, value: Value) -> Option<(Value, Value, bool)> {
+        self.folded(value, BinOp::Mul).and_then(|(a, b)| self.as_widening(a, b))
+    }
+
+    fn multiply_into(&self, op: Opcode, sum: &[Reg], a: Value, b: Value, signed: bool) -> Regs {
+        let factors = self.in_registers([self.low_half(a), self.low_half(b)]);
+        let sum = [self.updating(sum[0]), self.updating(sum[1])];
+        let inst = Inst::new(op, ops![sum[0], sum[1], factors[0], factors[1]]);
+        self.emit_all(inst.typed(DataType::int(signed, 32)))
+    }
+
+    /// `a * b + c + d` of unsigned words, which cannot overflow.
+    fn multiply_add_add(&self, left: Value, right: Value) -> Option<Regs> {
+        let ((x, y), z) = (self.folded(left, BinOp::Add)).map(|inner| (inner, right))?;
+        let mut terms: SmallVec<[Value; 3]> = smallvec![x, y, z];
+        let product = terms.iter().position(|&term| self.widening_product(term).is_some())?;
+        let (a, b, signed) = self.widening_product(terms.remove(product))?;
+        (!signed && self.has(Features::DSP) && terms.iter().all(|&term| self.fits_unsigned(term)))
+            .then(|| {
+                let addends = self.in_registers([self.low_half(terms[0]), self.low_half(terms[1])]);
+                self.multiply_into(Opcode::Umaal, &addends, a, b, false)
+            })
+    }
+
+    fn wide_add(&self, left: Value, right: Value) -> Regs {
+        let orders = [(left, right), (right, left)];
+        if let Some(total) = orders.iter().find_map(|&(a, b)| self.multiply_add_add(a, b)) {
+            return total;
+        }
+        for (sum, term) in orders.into_iter().filter(|&(_, term)| self.is_foldable(term)) {
+            if let Some((a, b, signed)) = self.widening_product(term) {
+                let sum = self.in_registers(self.halves(sum));
+                return self.multiply_into(Opcode::Mlal, &sum, a, b, signed);
+            }
+            // A 32-bit product that does not wrap extends to the 64-bit one.
+            if let Some(product) = self.func.as_cast(term, CastOp::SExt)
+                && let Some((a, b)) = self.folded(product, BinOp::Mul)
+                && self.ty(product) == Type::I32
+                && self.func.flags(product).contains(heliac_ir::Flags::NSW)
+            {
+                return self.multiply_into(Opcode::Mlal, &self.regs(sum), a, b, true);
+            }
+            if let Some(total) = self.accumulate_lanes(sum, term) {
+                return total;
+            }
+        }
+        let (left, right) = (self.halves(left), self.halves(right));
+        let numbers = |halves: Halves| halves.iter().filter(|half| half.imm().is_some()).count();
+        let (left, right) =
+            if numbers(left) > numbers(right) { (right, left) } else { (left, right) };
+        match right {
+            [Operand::Imm(low @ -255..0), Operand::Imm(-1)] => {
+                self.with_carry(Opcode::Sub, left, [(-low).into(), ZERO])
+            }
+            _ => self.with_carry(Opcode::Add, left, right),
+        }
+    }
+
+    fn wide_multiply(&self, left: Value, right: Value) -> Regs {
+        let widening = self.as_widening(left, right);
+        let lows = self.in_registers([self.low_half(left), self.low_half(right)]);
+        let results = [self.def(Bank::Core), self.def(Bank::Core)];
+        let inst = Inst::new(Opcode::Mull, ops![results[0], results[1], lows[0], lows[1]]);
+        let signed = widening.is_some_and(|(_, _, signed)| signed);
+        let mut product = self.emit_all(inst.typed(DataType::int(signed, 32)));
+        if widening.is_none() {
+            for (high, low) in [(self.halves(left)[1], lows[1]), (self.halves(right)[1], lows[0])] {
+                if high != ZERO {
+                    product[1] =
+                        self.op(Opcode::Mla, ops![self.in_register(high), low, product[1]]);
+                }
+            }
+        }
+        product
+    }
+
+    pub(super) fn long_shift(&self, op: Opcode, low: Reg, high: Reg, count: Operand) -> Regs {
+        self.emit_all(Inst::new(op, &[self.updating(low), self.updating(high), count]))
+    }
+
+    fn shift_by_constant(&self, value: Value, op: BinOp, source: &[Reg], count: i32) -> Regs {
+        use Opcode::*;
+        let (low, high) = (source[0], source[1]);
+        let (right, long) = match op {
+            BinOp::Shl => (Lsr, Lsll),
+            BinOp::LShr => (Lsr, Lsrl),
+            _ => (Asr, Asrl),
+        };
+        let is_trunc = |&user: &Value| self.func.inst(user).op == Op::Cast(CastOp::Trunc);
+        let needs_both = !self.func.users(value).iter().all(is_trunc);
+        match (op, count) {
+            (_, 0) => source.into(),
+            (BinOp::Shl, 32..) => smallvec![self.number(0), self.shift(Lsl, low, count - 32)],
+            (BinOp::LShr, 32..) => smallvec![self.shift(Lsr, high, count - 32), self.number(0)],
+            (_, 32..) => smallvec![self.shift(Asr, high, count - 32), self.shift(Asr, high, 31)],
+            _ if self.has(Features::MVE) && (needs_both || op != BinOp::Shl) => {
+                self.long_shift(long, low, high, count.into())
+            }
+            (BinOp::Shl, _) => {
+                let upper = self.shift(Lsl, high, count);
+                let upper = self.op_shifted(Orr, upper, low, Shift::Lsr, 32 - count as u32);
+                smallvec![self.shift(Lsl, low, count), upper]
+            }
+            _ => {
+                let lower = self.shift(Lsr, low, count);
+                let lower = self.op_shifted(Orr, lower, high, Shift::Lsl, 32 - count as u32);
+                smallvec![lower, self.shift(right, high, count)]
+            }
+        }
+    }
+
+    fn shift_by_register(&self, op: BinOp, low: Reg, high: Reg, count: Reg) -> Regs {
+        use Opcode::*;
+        if self.has(Features::MVE) {
+            let leftwards = if op == BinOp::LShr { self.op(Rsb, ops![count, 0]) } else { count };
+            let long = if op == BinOp::AShr { Asrl } else { Lsll };
+            return self.long_shift(long, low, high, leftwards.into());
+        }
+        // `near` is the word that the bits move into, and `far` the one that they leave.
+        let (near, far, along, against) =
+            if op == BinOp::Shl { (high, low, Lsl, Lsr) } else { (low, high, Lsr, Lsl) };
+        let far_shift = if op == BinOp::AShr { Asr } else { along };
+        let crossing = self.op(against, ops![far, self.op(Rsb, ops![count, 32])]);
+        let short = self.op(Orr, ops![self.op(along, ops![near, count]), crossing]);
+        let excess = self.emit(self.inst(Sub, ops![count, 32]).with(Mods::SETS_FLAGS));
+        let long = self.tied(far_shift, short, ops![far, excess]).guarded(Guard::If(Cond::Pl));
+        let (near, far) = (self.emit(long), self.op(far_shift, ops![far, count]));
+        if op == BinOp::Shl { smallvec![far, near] } else { smallvec![near, far] }
+    }
+}

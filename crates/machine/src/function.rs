@@ -1,0 +1,332 @@
+//! Machine functions.
+//!
+//! Every block ends with one terminator that names all of its successors: falling through is a
+//! matter for layout alone. The flags are never live from one block into another before
+//! allocation, and neither is any other physical register but the stack pointer.
+
+use crate::{Bank, Inst, Kind, Opcode, Operand, Reg, RegSet, Role, Traits, Units};
+use heliac_ir::{Block, Id, Origin, Symbol, id_type};
+use heliac_target::Subtarget;
+use std::ops::{Index, IndexMut};
+
+id_type!(
+    /// A block of a machine function.
+    BlockId, "bb"
+);
+id_type!(
+    /// A loop of a machine function.
+    LoopId, "loop"
+);
+id_type!(
+    /// A piece of the stack frame.
+    SlotId, "slot"
+);
+id_type!(
+    /// An entry of the constant pool.
+    PoolId, "pool"
+);
+
+#[derive(Clone, Debug, Default)]
+pub struct MachineBlock {
+    pub insts: Vec<Inst>,
+    /// How often the block is expected to run, for each call of the function.
+    pub frequency: f32,
+    /// The innermost loop that holds it.
+    pub in_loop: Option<LoopId>,
+    /// The immediate dominator. Valid until allocation ends.
+    pub dominator: Option<BlockId>,
+    /// The block of the middle IR that it was selected from.
+    pub source: Option<Block>,
+    pub address_taken: bool,
+}
+
+impl MachineBlock {
+    #[track_caller]
+    pub fn terminator(&self) -> &Inst {
+        self.insts.last().expect("a block has a terminator")
+    }
+
+    #[track_caller]
+    pub fn terminator_mut(&mut self) -> &mut Inst {
+        self.insts.last_mut().expect("a block has a terminator")
+    }
+
+    pub fn successors(&self) -> impl Iterator<Item = BlockId> + '_ {
+        self.insts.last().into_iter().flat_map(Inst::blocks)
+    }
+
+    /// Adds an instruction just before the terminator.
+    pub fn append(&mut self, inst: Inst) {
+        self.insts.insert(self.insts.len() - 1, inst);
+    }
+
+    pub fn phi_count(&self) -> usize {
+        self.insts.iter().take_while(|inst| inst.op == Opcode::Phi).count()
+    }
+}
+
+/// What counts a loop's iterations.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum LoopKind {
+    Plain,
+    /// The loop owns `lr`, from the `LoopStart` that ends its preheader to its `LoopEnd`.
+    Hardware,
+    /// As `Hardware`, and every vector instruction in it acts only on the elements that are left.
+    TailPredicated,
+}
+
+#[derive(Clone, Debug)]
+pub struct MachineLoop {
+    pub header: BlockId,
+    /// The one block outside that leads to the header, if it leads nowhere else.
+    pub preheader: Option<BlockId>,
+    pub parent: Option<LoopId>,
+    pub kind: LoopKind,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Slot {
+    /// An `alloca`.
+    Local { size: u32, align: u32 },
+    /// The home of a register that the allocator put in memory.
+    Spill { size: u32 },
+    /// An argument, by its offset from the stack pointer on entry.
+    Incoming(i32),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    pub slots: Vec<Slot>,
+    /// The bytes at the bottom of the frame in which calls take their arguments.
+    pub outgoing: u32,
+    /// The bytes below the arguments on the stack, to which arguments in registers are stored.
+    pub argument_save: u32,
+    /// The stack pointer moves after the prologue.
+    pub dynamic: bool,
+    /// The stack pointer must be aligned to this on entry; 0 if what callers promise suffices.
+    pub realign: u32,
+    /// The function has no prologue or epilogue at all.
+    pub naked: bool,
+    /// It never returns, and no debugger asks for its callers' registers.
+    pub keeps_nothing: bool,
+}
+
+/// The value of an entry of the constant pool.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum PoolEntry {
+    /// The low `bytes` bytes of `bits`.
+    Bits {
+        bits: u128,
+        bytes: u8,
+    },
+    Address(Operand),
+}
+
+impl PoolEntry {
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Bits { bytes, .. } => bytes.into(),
+            Self::Address(_) => 4,
+        }
+    }
+}
+
+/// How an operand of inline assembly is written into its text.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum AsmStyle {
+    Plain,
+    /// A constant without its `#`.
+    Bare,
+    /// `[register]`
+    Address,
+    Part(crate::Part),
+    /// An S register as a lane of its D register.
+    Lane,
+}
+
+#[derive(Clone, Debug)]
+pub enum AsmPiece {
+    Text(String),
+    Operand(usize, AsmStyle),
+    /// A number that no other copy of the text has.
+    Unique,
+}
+
+/// A statement of inline assembly. Operand 0 of its instruction is its index.
+#[derive(Clone, Debug, Default)]
+pub struct AsmBlock {
+    pub pieces: Vec<AsmPiece>,
+    /// For each operand, the registers that it may take and whether it is an early clobber.
+    pub constraints: Vec<(RegSet, bool)>,
+    /// An upper bound on its bytes.
+    pub size: u32,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct VirtualReg {
+    pub bank: Bank,
+    /// Lanes that a tail-predicated loop leaves inactive are read after the loop.
+    pub all_lanes: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct MachineFunction {
+    pub name: Symbol,
+    pub subtarget: Subtarget,
+    pub for_size: bool,
+    pub blocks: Vec<MachineBlock>,
+    /// The blocks that are in use, entry first. Each follows its dominators until layout.
+    pub order: Vec<BlockId>,
+    pub loops: Vec<MachineLoop>,
+    pub frame: Frame,
+    pub pool: Vec<PoolEntry>,
+    pub assembly: Vec<AsmBlock>,
+    /// The units that the allocator must leave alone.
+    pub reserved: Units,
+    /// A call may return twice, so no two values may share a spill slot.
+    pub returns_twice: bool,
+    virtuals: Vec<VirtualReg>,
+}
+
+impl MachineFunction {
+    pub fn new(name: Symbol, subtarget: Subtarget) -> Self {
+        Self {
+            name,
+            subtarget,
+            for_size: false,
+            blocks: Vec::new(),
+            order: Vec::new(),
+            loops: Vec::new(),
+            frame: Frame::default(),
+            pool: Vec::new(),
+            assembly: Vec::new(),
+            reserved: 0,
+            returns_twice: false,
+            virtuals: Vec::new(),
+        }
+    }
+
+    pub fn new_reg(&mut self, bank: Bank) -> Reg {
+        self.virtuals.push(VirtualReg { bank, all_lanes: false });
+        Reg::from_index(self.reg_count() - 1)
+    }
+
+    /// A new virtual register of the same kind as `like`.
+    pub fn new_reg_like(&mut self, like: Reg) -> Reg {
+        self.virtuals.push(VirtualReg { bank: self.bank(like), all_lanes: self.all_lanes(like) });
+        Reg::from_index(self.reg_count() - 1)
+    }
+
+    /// One more than the largest index of a register.
+    pub fn reg_count(&self) -> usize {
+        Reg::FIRST_VIRTUAL + self.virtuals.len()
+    }
+
+    #[inline]
+    pub fn bank(&self, reg: Reg) -> Bank {
+        match reg.index().checked_sub(Reg::FIRST_VIRTUAL) {
+            Some(index) => self.virtuals[index].bank,
+            None => reg.bank(),
+        }
+    }
+
+    pub fn all_lanes(&self, reg: Reg) -> bool {
+        reg.is_virtual() && self.virtuals[reg.index() - Reg::FIRST_VIRTUAL].all_lanes
+    }
+
+    pub fn set_all_lanes(&mut self, reg: Reg) {
+        self.virtuals[reg.index() - Reg::FIRST_VIRTUAL].all_lanes = true;
+    }
+
+    /// Adds a block that is not yet in `order`.
+    pub fn add_block(&mut self, block: MachineBlock) -> BlockId {
+        self.blocks.push(block);
+        BlockId::from_index(self.blocks.len() - 1)
+    }
+
+    pub fn add_slot(&mut self, slot: Slot) -> SlotId {
+        self.frame.slots.push(slot);
+        SlotId::from_index(self.frame.slots.len() - 1)
+    }
+
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> + '_ {
+        self.order.iter().flat_map(|&block| &self[block].insts)
+    }
+
+    pub fn insts_mut(&mut self) -> impl Iterator<Item = &mut Inst> + '_ {
+        self.blocks.iter_mut().flat_map(|block| &mut block.insts)
+    }
+
+    /// For each block, the source of each edge that enters it.
+    pub fn predecessors(&self) -> Vec<Vec<BlockId>> {
+        let mut sources = vec![Vec::new(); self.blocks.len()];
+        for &block in &self.order {
+            self[block].successors().for_each(|target| sources[target.index()].push(block));
+        }
+        sources
+    }
+
+    /// The loops that hold a block, innermost first.
+    pub fn loops_of(&self, block: BlockId) -> impl Iterator<Item = LoopId> + '_ {
+        std::iter::successors(self[block].in_loop, |&inner| self[inner].parent)
+    }
+
+    pub fn loop_contains(&self, outer: LoopId, block: BlockId) -> bool {
+        self.loops_of(block).any(|holder| holder == outer)
+    }
+
+    /// Whether `lr` counts iterations throughout the block.
+    pub fn in_hardware_loop(&self, block: BlockId) -> bool {
+        self.loops_of(block).any(|holder| self[holder].kind != LoopKind::Plain)
+    }
+
+    pub fn is_tail_predicated(&self, block: BlockId) -> bool {
+        self.loops_of(block).any(|holder| self[holder].kind == LoopKind::TailPredicated)
+    }
+
+    pub fn asm_block(&self, inst: &Inst) -> Option<&AsmBlock> {
+        let index = inst.operands.first().filter(|_| inst.is(Traits::ASSEMBLY))?.imm()?;
+        self.assembly.get(index as usize)
+    }
+
+    /// The registers that an operand may take, and whether it is written before all are read.
+    pub fn constraint(&self, inst: &Inst, index: usize) -> (RegSet, bool) {
+        if let Some(asm) = self.asm_block(inst) {
+            return asm.constraints[index];
+        }
+        let (set, early) = match inst.op.row().kinds.get(index) {
+            Some(&Kind::Reg(role, set)) => {
+                (set, role == Role::Early || (role == Role::EarlyAt32 && inst.ty.bits == 32))
+            }
+            Some(&Kind::Base(set)) => (set, false),
+            Some(Kind::Flexible | Kind::Offset(_)) => (RegSet::CORE, false),
+            _ => (RegSet::ALL, false),
+        };
+        // The row describes the part, which any register of the whole's bank has.
+        (if inst.operands[index].part() == crate::Part::Whole { set } else { RegSet::ALL }, early)
+    }
+}
+
+impl Index<BlockId> for MachineFunction {
+    type Output = MachineBlock;
+
+    fn index(&self, block: BlockId) -> &MachineBlock {
+        &self.blocks[block.index()]
+    }
+}
+
+impl IndexMut<BlockId> for MachineFunction {
+    fn index_mut(&mut self, block: BlockId) -> &mut MachineBlock {
+        &mut self.blocks[block.index()]
+    }
+}
+
+impl Index<LoopId> for MachineFunction {
+    type Output = MachineLoop;
+
+    fn index(&self, id: LoopId) -> &MachineLoop {
+        &self.loops[id.index()]
+    }
+}
