@@ -1,0 +1,27 @@
+// What generated nests use. Each is built twice: as the code under test, and with REFERENCE
+// defined, when it also records which bytes of each buffer it touches.
+#include <stdint.h>
+
+#ifdef REFERENCE
+#define NAME(number) reference_##number
+#define restrict
+void *touch(int buffer, const void *at, int bytes);
+#define SPAN(buffer, address, count) ((__typeof__(address))touch(buffer, address, (count) * sizeof *(address)))
+#else
+#define NAME(number) tested_##number
+#define SPAN(buffer, address, count) (address)
+#endif
+#define AT(buffer, address) (*SPAN(buffer, address, 1))
+
+enum { BUFFERS = 5 };
+// Buffers 0 to 2 are read, and 3 and 4 written. `n` is the long trip count, `m` a short one.
+typedef uint64_t Nest(void *, void *, void *, void *, void *, int n, int m, int stride, int k);
+
+struct Case {
+  Nest *reference, *tested;
+  // For each buffer, the size of an element, and 'i', 'h' or 'f'.
+  uint8_t sizes[BUFFERS];
+  char kinds[BUFFERS + 1];
+  // The buffers that may overlap buffer 3, as a bit set.
+  uint8_t may_overlap;
+};
