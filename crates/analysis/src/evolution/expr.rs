@@ -95,7 +95,9 @@ impl Expr {
             }
             same
         });
-        terms.iter_mut().for_each(|term| term.scale = wrap(term.scale, bits));
+        // In one bit, 1 and -1 are the same; a bare atom must keep the scale 1.
+        let reduce = |scale: i64| if bits == 1 { scale & 1 } else { wrap(scale, bits) };
+        terms.iter_mut().for_each(|term| term.scale = reduce(term.scale));
         terms.retain(|term| term.scale != 0);
         let atoms = terms.iter().flat_map(|term| &term.factors);
         let size = atoms.map(|atom| 1 + atom.operands().map(Self::size).sum::<u32>()).sum();

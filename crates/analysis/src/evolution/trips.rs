@@ -227,11 +227,11 @@ impl Evolution<'_> {
         if !cannot_wrap {
             return None;
         }
-        let (before, last, kind) = match (rises, signed) {
-            (true, true) => (Slt, Sle, Extreme::SMax),
-            (true, false) => (Ult, Ule, Extreme::UMax),
-            (false, true) => (Sgt, Sge, Extreme::SMin),
-            (false, false) => (Ugt, Uge, Extreme::UMin),
+        let (before, last, kind, opposite) = match (rises, signed) {
+            (true, true) => (Slt, Sle, Extreme::SMax, Extreme::SMin),
+            (true, false) => (Ult, Ule, Extreme::UMax, Extreme::UMin),
+            (false, true) => (Sgt, Sge, Extreme::SMin, Extreme::SMax),
+            (false, false) => (Ugt, Uge, Extreme::UMin, Extreme::UMax),
         };
         let end = test.bound.plus(direction * inclusive);
         let span = |from: &Expr, to: &Expr| (to - from).times(direction);
@@ -247,17 +247,16 @@ impl Evolution<'_> {
         if let Some((from, to)) = shifted.find(|(a, b)| self.is_known_on_entry(entry, a, b, lp)) {
             return Some(divide(span(from, &to.plus(direction * inclusive)).plus(-1)));
         }
+        // Without a guard, whichever end has moved has room to come back by one.
+        let start_moved = earlier.is_some();
         if let Some((from, to)) = earlier.or(later).filter(|_| strides.low > 1) {
             let to = to.plus(direction * inclusive);
-            return Some(divide(if rises {
-                let first = from.plus(1);
-                &to.extreme(kind, &first) - &first
-            } else if room(&to, false) >= 1 {
-                let floor = to.plus(1);
-                &from.extreme(if signed { Extreme::SMax } else { Extreme::UMax }, &floor) - &floor
+            return Some(divide(if start_moved && (rises || room(&to, false) < 1) {
+                let first = from.plus(direction);
+                span(&first, &to.extreme(kind, &first))
             } else {
-                let first = from.plus(-1);
-                &first - &to.extreme(kind, &first)
+                let last = to.plus(-direction);
+                span(&from.extreme(opposite, &last), &last)
             }));
         }
         let is_ordered = self.is_known_on_entry(last, start, &end, lp);

@@ -28,7 +28,7 @@ impl Int {
 
     pub fn constant(value: i128) -> Self {
         Self::new(
-            if value < 0 { format!("({} - 1)", value + 1) } else { value.to_string() },
+            if value == i32::MIN.into() { "INT32_MIN".into() } else { value.to_string() },
             value,
             value,
         )
