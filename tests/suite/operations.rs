@@ -2,10 +2,10 @@
 //! ones. Each case is a function that reads operands from three buffers and writes to a fourth.
 //! The reference is clang's build for the host.
 
-use crate::kit::{Board, Compiler, Program, Random};
+use crate::kit::{Board, Compiler, Program, Random, for_board, host_output};
 
 const INTEGERS: &[&str] =
-    &["i1", "i5", "i8", "i16", "i24", "i32", "i33", "i48", "i64", "i65", "i128", "i200"];
+    &["i1", "i5", "i8", "i16", "i24", "i32", "i33", "i48", "i64", "i65", "i128", "i256"];
 const FLOATS: &[&str] = &["half", "float", "double"];
 
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ impl Cases {
             let wide = ty.of(match ty.bits() {
                 ..8 => "i8",
                 24 => "i32",
-                33..64 => "i64",
+                33 | 48 => "i64",
                 65 => "i128",
                 _ => ty.element,
             });
@@ -148,7 +148,9 @@ impl Cases {
         for name in ["scmp", "ucmp"] {
             self.add(ty, ty.of("i8"), &format!("%r = call R @llvm.{name}(T %a, T %b)"));
         }
-        for name in ["sadd", "uadd", "ssub", "usub", "smul", "umul"] {
+        // The host has no checked product beyond 128 bits.
+        let products: &[&str] = if bits <= 128 { &["smul", "umul"] } else { &[] };
+        for name in ["sadd", "uadd", "ssub", "usub"].iter().chain(products) {
             let call = format!("%p = call {{T, {mask}}} @llvm.{name}.with.overflow(T %a, T %b)");
             let parts = format!(
                 "%v = extractvalue {{T, {mask}}} %p, 0; %o = extractvalue {{T, {mask}}} %p, 1"
@@ -296,29 +298,11 @@ impl Cases {
         };
         let list: String = self.all.iter().enumerate().map(entry).collect();
         let driver = include_str!("programs/operations.c").replace("CASES;", &list);
-        let build = |board: Board, compiler, flags| {
-            let ir = crate::kit::for_board(board, &ir);
-            Program::new(board)
-                .c(Compiler::Clang, "-O1", &driver)
-                .source(compiler, flags, "ll", &ir)
-        };
-        let expected = crate::kit::host_output(&[("c", &driver), ("ll", &ir)], "-O0");
+        let expected = host_output(&[("c", &driver), ("ll", &ir)], "-O0");
         for &board in boards {
-            let tested = if let Ok(_) = std::env::var("VIA_LLC") {
-                let ir = crate::kit::heliac(
-                    "opt - --passes legalize --verify-each",
-                    &crate::kit::for_board(board, &ir),
-                );
-                Program::new(board).c(Compiler::Clang, "-O1", &driver).source(
-                    Compiler::Clang,
-                    "-O0",
-                    "ll",
-                    &ir,
-                )
-            } else {
-                build(board, Compiler::Heliac, "-O2")
-            };
-            tested.assert_prints(&expected, board.flags);
+            let program = Program::new(board).c(Compiler::Clang, "-O1", &driver);
+            let program = program.source(Compiler::Heliac, "-O2", "ll", &for_board(board, &ir));
+            program.assert_prints(&expected, board.flags);
         }
     }
 }

@@ -24,8 +24,9 @@ void make_double(double *data) {
   }
 }
 
-void make_half(_Float16 *data) {
-  for (int i = 0; i < BYTES / 2; i++) data[i] = number(*(uint8_t *)&data[i]);
+void make_half(uint16_t *data) {
+  static const uint16_t special[] = {0, 0x8000, 0x3c00, 0xbc00, 0x4100, 0x7c00, 0xfc00, 0x7e00};
+  for (int i = 0; i < BYTES / 2; i++) data[i] = data[i] % 3 ? 0x3000 + (data[i] & 0xafff) : special[data[i] >> 4 & 7];
 }
 
 static uint8_t inputs[ROUNDS][3][BYTES];
