@@ -3,6 +3,8 @@
 
 pub mod kit;
 
+mod assembly;
 mod files;
+mod intrinsics;
 mod kernels;
 mod operations;

@@ -22,5 +22,9 @@ pub(crate) fn emit(
     let items = ranges::settle(func, items::flatten(func));
     let has_pool = items.iter().any(|item| matches!(item, items::Item::Pool { .. }));
     let text = text::write(func, module, options, start, &items);
-    CompiledFunction { text, align: if has_pool { 4 } else { 2 } }
+    CompiledFunction {
+        text,
+        align: if has_pool { 4 } else { 2 },
+        loops: crate::report::report_loops(func),
+    }
 }

@@ -1,9 +1,10 @@
 //! What a function would cost, by selecting, scheduling and allocating it without emitting it.
 
 use crate::pipeline::{Job, lower};
+use crate::report::is_spill;
 use crate::{Options, schedule};
 use heliac_ir::{Block, Function, Id, ModuleInfo, Table};
-use heliac_machine::{Memory, Opcode};
+use heliac_machine::Opcode;
 use heliac_opt::OptLevel;
 use heliac_target::Subtarget;
 
@@ -52,11 +53,10 @@ pub fn estimate(
         };
         let cycles = f64::from(schedule::timeline(&func, block).cycles) + branch_cycles;
         let share = f64::from(func[block].frequency / func[owner].frequency);
-        let is_spill = |inst: &&heliac_machine::Inst| matches!(inst.memory, Memory::Private(slot) if matches!(func.frame.slots[slot.index()], heliac_machine::Slot::Spill { .. }));
         let estimate = &mut estimates[func[owner].source?];
         estimate.cycles += cycles.max(0.0) * share;
         estimate.bytes += body.iter().map(|inst| inst.size()).sum::<u32>() + branch_bytes;
-        estimate.spills += body.iter().filter(is_spill).count() as u32;
+        estimate.spills += body.iter().filter(|inst| is_spill(&func, inst)).count() as u32;
     }
     Some(estimates)
 }

@@ -11,9 +11,11 @@ pub mod legalize;
 pub mod object;
 mod optimize;
 mod pipeline;
+mod report;
 mod schedule;
 mod select;
 
 pub use error::Error;
 pub use estimate::{BlockEstimate, estimate};
 pub use pipeline::{CompiledFunction, Observer, Options, PASS_NAMES, Stage, compile_function};
+pub use report::{LoopReport, TimedInst};

@@ -1,6 +1,6 @@
 //! The back end's passes, in order.
 
-use crate::{Error, allocate, emit, finish, legalize, optimize, schedule, select};
+use crate::{Error, LoopReport, allocate, emit, finish, legalize, optimize, schedule, select};
 use heliac_ir::{Function, ModuleInfo};
 use heliac_machine::{Form, MachineFunction, verify};
 use heliac_opt::OptLevel;
@@ -55,6 +55,8 @@ pub struct CompiledFunction {
     pub text: String,
     /// The alignment in bytes that the label needs.
     pub align: u32,
+    /// Its loops, outer ones first.
+    pub loops: Vec<LoopReport>,
 }
 
 /// What the machine passes share.

@@ -82,6 +82,8 @@ pub struct MachineLoop {
     pub preheader: Option<BlockId>,
     pub parent: Option<LoopId>,
     pub kind: LoopKind,
+    /// The elements that a tail-predicated loop takes in each pass.
+    pub lanes: Option<u32>,
     pub origin: Origin,
 }
 

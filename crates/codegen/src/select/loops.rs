@@ -51,6 +51,7 @@ impl Selector<'_> {
                     Some(None) => LoopKind::Hardware,
                     Some(Some(_)) => LoopKind::TailPredicated,
                 },
+                lanes: self.counted.get(&lp).and_then(|counted| counted.mask.map(|_| counted.step)),
                 origin: self.forest.origin(self.func, lp),
             };
             self.out.get_mut().loops.push(made);

@@ -1,0 +1,119 @@
+//! What became of each loop, as data for `explain` and for remarks. All cycles are modelled.
+
+use crate::schedule;
+use heliac_ir::{Id, Origin, SourceLoc};
+use heliac_machine::{
+    BlockId, Cost, Guard, Inst, LoopId, LoopKind, MachineFunction, Memory, Opcode, Pipeline, Slot,
+    Symbolic, Traits, Unit,
+};
+
+/// One instruction in a pass through its loop.
+#[derive(Clone, Debug)]
+pub struct TimedInst {
+    pub text: String,
+    pub loc: Option<SourceLoc>,
+    /// The cycle in which it starts.
+    pub start: u32,
+    /// The cycles that it waited for its unit or its operands.
+    pub stall: u32,
+    pub cost: Cost,
+    pub is_spill: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct LoopReport {
+    pub origin: Origin,
+    /// The index of the loop that holds it.
+    pub parent: Option<usize>,
+    pub kind: LoopKind,
+    /// The lanes that a tail-predicated loop counts in each pass.
+    pub lanes: Option<u32>,
+    /// The instructions of its own blocks, without those of inner loops.
+    pub insts: Vec<TimedInst>,
+    /// One pass through all of its own blocks: in the steady state, if it has only one.
+    pub cycles: u32,
+    /// The cycles below which no order of these instructions can go.
+    pub bound: u32,
+    /// The unit that sets the bound; `None` if the number of instructions does.
+    pub limit: Option<Unit>,
+    pub has_vectors: bool,
+    pub has_call: bool,
+    /// How many accesses move their base register.
+    pub write_backs: u32,
+    /// The loads and stores of spilled registers.
+    pub spills: u32,
+}
+
+pub(crate) fn is_spill(func: &MachineFunction, inst: &Inst) -> bool {
+    matches!(inst.memory, Memory::Private(slot) if matches!(func.frame.slots[slot.index()], Slot::Spill { .. }))
+}
+
+/// One report for each loop, outer ones first.
+pub(crate) fn report_loops(func: &MachineFunction) -> Vec<LoopReport> {
+    let mut own: Vec<Vec<BlockId>> = vec![Vec::new(); func.loops.len()];
+    for &block in &func.order {
+        func[block].in_loop.into_iter().for_each(|holder| own[holder.index()].push(block));
+    }
+    own.iter()
+        .enumerate()
+        .map(|(index, blocks)| report(func, LoopId::from_index(index), blocks))
+        .collect()
+}
+
+fn report(func: &MachineFunction, id: LoopId, blocks: &[BlockId]) -> LoopReport {
+    let (mut insts, mut cycles) = (Vec::new(), 0);
+    for &block in blocks {
+        let timeline = schedule::timeline(func, block);
+        let (mut free_from, mut guard) = (0, Guard::Always);
+        for (inst, (start, cost)) in func[block].insts.iter().zip(timeline.starts) {
+            let mut text = String::new();
+            match func.asm_block(inst) {
+                Some(asm) => asm.write(&mut text, inst, "0", &Symbolic),
+                None => inst.write(&mut text, &Symbolic),
+            }
+            let opens = std::mem::replace(&mut guard, inst.guard) == Guard::Always
+                && guard != Guard::Always;
+            let stall = start.saturating_sub(free_from + u32::from(opens));
+            free_from = start + u32::from(cost.issue);
+            let (start, is_spill) = (cycles + start, is_spill(func, inst));
+            insts.push(TimedInst {
+                text: text.replace('\t', " "),
+                loc: inst.loc,
+                start,
+                stall,
+                cost,
+                is_spill,
+            });
+        }
+        cycles += timeline.cycles;
+    }
+    if func[id].kind == LoopKind::Plain {
+        cycles += u32::from(Pipeline::of(func.subtarget.core).taken_branch);
+    }
+    let busy = |unit: Unit| {
+        insts
+            .iter()
+            .filter(|inst| inst.cost.unit == unit)
+            .map(|inst| u32::from(inst.cost.busy))
+            .sum::<u32>()
+    };
+    let issue: u32 = insts.iter().map(|inst| u32::from(inst.cost.issue)).sum();
+    let limit =
+        Unit::ALL.into_iter().max_by_key(|&unit| busy(unit)).filter(|&unit| busy(unit) >= issue);
+    let code = || blocks.iter().flat_map(|&block| &func[block].insts);
+    LoopReport {
+        origin: func[id].origin,
+        parent: func[id].parent.map(Id::index),
+        kind: func[id].kind,
+        lanes: func[id].lanes,
+        bound: limit.map_or(issue, busy),
+        limit,
+        has_vectors: code()
+            .any(|inst| inst.is(Traits::PREDICABLE | Traits::TUPLE) || inst.op == Opcode::Vpsel),
+        has_call: code().any(|inst| inst.is(Traits::CALL)),
+        write_backs: code().filter(|inst| inst.writes_back()).count() as u32,
+        spills: insts.iter().filter(|inst| inst.is_spill).count() as u32,
+        insts,
+        cycles,
+    }
+}
