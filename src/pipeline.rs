@@ -1,6 +1,7 @@
 //! Taking a module through the passes. Functions are compiled in parallel and share nothing that
 //! changes, so the output does not depend on the number of threads.
 
+mod pricing;
 mod supervisor;
 mod threads;
 mod unit;
@@ -206,7 +207,9 @@ impl Job<'_> {
             forget_unroll_marks(&mut function);
         }
         let model = settings.model(|| Ok(subtarget)).map_err(Error::input)?;
+        let back_end = pricing::BackEnd(subtarget);
         let mut cx = Context::new(info, &*model, &settings.optimiser);
+        cx.pricer = model.vector_unit().is_some_and(|unit| unit.is_helium).then_some(&back_end);
         for (run, pass) in (number * self.passes.len() + 1..).zip(&self.passes) {
             match settings.bisect_limit {
                 Some(limit) if run > limit => break,

@@ -12,19 +12,25 @@ mod lift;
 mod nest;
 mod plan;
 mod price;
+mod readings;
 mod recurrence;
 mod refusal;
+mod reroll;
 mod search;
 mod throughput;
+mod wrap;
 
 pub use price::{BlockPrice, Pricer};
 
-use crate::{Context, RemarkKind};
+use crate::{Context, RemarkKind, canonical};
 use heliac_analysis::Evolution;
 use heliac_analysis::LoopForest;
 use heliac_ir::{Builder, FnFlags, Function, UnrollHint};
 use heliac_target::VectorUnit;
-use search::{Choice, Search};
+use search::{Choice, Outcome, Search};
+
+/// How many loops of one function may be tried with their wrapping indices split.
+const MAX_SPLITS: usize = 8;
 
 pub fn run(func: &mut Function, cx: &mut Context) {
     let is_allowed = cx.options.vectorize
@@ -32,6 +38,38 @@ pub fn run(func: &mut Function, cx: &mut Context) {
     let Some(unit) = cx.target.vector_unit().filter(|unit| is_allowed && unit.is_helium) else {
         return;
     };
+    let (mut forest, mut outcome) = search(func, cx, unit);
+    // A split is kept only if the loop that it leaves can be vectorised.
+    let wraps = forest
+        .loops()
+        .filter(|&lp| wrap::has_wrapping_index(func, &forest, lp) && !cx.optimises_for_size(func));
+    for header in wraps.map(|lp| forest.header(lp)).take(MAX_SPLITS).collect::<Vec<_>>() {
+        let (mut split, lp) =
+            (func.clone(), forest.headed_by(header).expect("a split keeps the headers"));
+        if !wrap::split(&mut split, &forest, lp) {
+            continue;
+        }
+        let loops = canonical::canonicalise_loops(&mut split);
+        canonical::close_loops(&mut split, &loops);
+        let (loops, better) = search(&split, cx, unit);
+        if better.choices.iter().any(|choice| choice.nest.boundary.header == header) {
+            cx.passed(func, forest.origin(func, lp), "split into runs in which no index wraps");
+            (*func, forest, outcome) = (split, loops, better);
+        }
+    }
+    for (origin, refusal) in outcome.refusals {
+        cx.missed(func, origin, format_args!("not vectorised: {refusal}"));
+    }
+    if outcome.choices.is_empty() {
+        return;
+    }
+    for choice in outcome.choices {
+        apply(func, cx, &forest, unit, choice);
+    }
+    crate::cleanup::clean_up(func, cx.module);
+}
+
+fn search(func: &Function, cx: &Context, unit: VectorUnit) -> (LoopForest, Outcome) {
     let forest = LoopForest::new(func);
     let outcome = {
         let evolution = Evolution::new(func, &forest);
@@ -45,16 +83,7 @@ pub fn run(func: &mut Function, cx: &mut Context) {
         };
         Search::new(&source, cx, unit).run()
     };
-    for (origin, refusal) in outcome.refusals {
-        cx.missed(func, origin, format_args!("not vectorised: {refusal}"));
-    }
-    if outcome.choices.is_empty() {
-        return;
-    }
-    for choice in outcome.choices {
-        apply(func, cx, &forest, unit, choice);
-    }
-    crate::cleanup::clean_up(func, cx.module);
+    (forest, outcome)
 }
 
 /// Puts the code for a plan beside the nest, which stays as the way out of a failed check.

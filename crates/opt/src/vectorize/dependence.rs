@@ -123,10 +123,13 @@ impl<'a> Dependences<'a> {
         let declares = |inst| func.op(inst) == Some(Op::Intrinsic(Intrinsic::NoAliasScopeDecl));
         let scopes_hold = !forest.insts(func, root).any(declares);
         let are_apart = |(a, b): (Member, Member)| {
-            let (a, b) = (a.access.inst, b.access.inst);
-            a != b
-                && (are_always_apart(func, module, a, b)
-                    || scopes_hold && are_scoped_apart(func, module, a, b))
+            let mut insts =
+                a.access.insts.iter().flat_map(|&a| b.access.insts.iter().map(move |&b| (a, b)));
+            insts.all(|(a, b)| {
+                a != b
+                    && (are_always_apart(func, module, a, b)
+                        || scopes_hold && are_scoped_apart(func, module, a, b))
+            })
         };
         let mut pairs = Vec::new();
         for (i, stores) in groups.iter().enumerate().filter(|(_, group)| group.first().is_store) {
@@ -217,7 +220,7 @@ impl<'a> Pair<'a> {
     /// The iterations in step and the bytes between them, if both groups are in the body of a
     /// vector loop without inner loops.
     fn lane_stride(&mut self) -> Option<(i64, i64)> {
-        let lp = self.stores.path.last().filter(|lp| lp.is_innermost())?;
+        let lp = self.stores.path.last().filter(|lp| lp.is_innermost() && !lp.is_reordered)?;
         let across = self.plan.across(lp).filter(|_| self.other.body() == Some(lp.header))?;
         let stride = self.graph.stride(&self.stores.address, lp.depth)?.as_int()?;
         Some((across.block().into(), stride))
@@ -239,7 +242,8 @@ impl<'a> Pair<'a> {
         }
         let mut condition = Graph::TRUE;
         for lp in self.shared().iter().filter(|lp| self.plan.reorders(lp)) {
-            let is_vector_body = self.plan.across(lp).is_some() && lp.is_innermost();
+            let is_vector_body =
+                self.plan.across(lp).is_some() && lp.is_innermost() && !lp.is_reordered;
             let is_lone_store = std::ptr::eq(stores, other) && stores.members.len() == 1;
             match self.lane_stride() {
                 // The lanes of one scatter are written in order.
@@ -335,7 +339,11 @@ impl<'a> Pair<'a> {
     fn streaming(&mut self, distance: &Poly) -> Option<Node> {
         let (block, stride) = self.lane_stride()?;
         let is_fixed = self.graph.poly_depth(distance) == 0;
-        if !is_fixed || stride == 0 || !self.plan.jams.is_empty() {
+        if !is_fixed
+            || stride == 0
+            || !self.plan.jams.is_empty()
+            || self.stores.path.iter().any(|lp| lp.is_reordered)
+        {
             return None;
         }
         let (mut low, mut high) = (i64::MAX, i64::MIN);

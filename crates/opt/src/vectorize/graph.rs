@@ -146,6 +146,22 @@ pub enum Kind {
     /// `[condition, if true, if false]`
     Select,
     Opaque(Opaque),
+    /// `[even, odd]`, by the iteration. It and the next two treat each two iterations of a rerolled
+    /// loop as one complex number, and exist only across lanes.
+    Alternating,
+    /// `[a, b]`: `a` plus `b` turned.
+    RotatedSum(Rotation),
+    /// `[a, b]` or `[a, b, addend]`: `b` turned, times the part of `a` that lies that way.
+    RotatedProduct(Rotation),
+}
+
+/// A turn in the complex plane.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Rotation {
+    None,
+    Quarter,
+    Half,
+    ThreeQuarters,
 }
 
 /// Operands, padded with [`Graph::NONE`].
@@ -292,6 +308,23 @@ impl Graph {
 
     pub fn opaque(&mut self, opaque: Opaque, operands: &[Node]) -> Node {
         self.anchored(Kind::Opaque(opaque), operands, opaque.result, 0)
+    }
+
+    /// A node that is each of `parts` in turn, in the iterations of the loop at `depth`.
+    pub fn paired(
+        &mut self,
+        kind: Kind,
+        operands: &[Node],
+        parts: [Node; 2],
+        depth: Depth,
+    ) -> Node {
+        let data = self.data(
+            kind,
+            operands,
+            self.class(parts[0]),
+            self.range(parts[0]).hull(self.range(parts[1])),
+        );
+        self.intern(NodeData { varies: data.varies.with(Depths::only(depth)), ..data })
     }
 
     fn make(&mut self, kind: Kind, operands: &[Node], class: Class, range: Interval) -> Node {

@@ -5,11 +5,12 @@
 //! those are filled in.
 
 mod induction;
+mod interchange;
 mod masks;
 mod memory;
 mod values;
 
-use super::graph::{CarryId, Class, Depth, Depths, Graph, Kind, Node, Width};
+use super::graph::{CarryId, Class, Depth, Depths, Graph, Kind, Node, Poly, Width};
 use super::nest::{Access, Boundary, Carry, MAX_DEPTH, Nest, NestLoop, Reading, Step};
 use super::price::Trips;
 use super::refusal::{Refusal, Result};
@@ -58,10 +59,14 @@ struct Lifter<'a> {
     unrolled: Vec<Block>,
     /// The iterations of the merged loops around the loop that is read next.
     merged_trips: Option<(Node, Trips)>,
+    /// The loop that was read last, with its guard.
+    last_loop: Option<(Loop, Node, Survey)>,
+    promoted: Option<interchange::Promoted>,
     work: usize,
 }
 
 /// What the first reading of a loop shows.
+#[derive(Clone)]
 struct Survey {
     roles: Vec<(Value, Role)>,
     trips: Node,
@@ -88,6 +93,8 @@ pub fn lift(source: &Source, root: Loop, reading: &Reading) -> Result<(Graph, Ne
         assumptions: Vec::new(),
         unrolled: Vec::new(),
         merged_trips: None,
+        last_loop: None,
+        promoted: None,
         work: 0,
     };
     lifter.read_loop(root, Graph::TRUE)?;
@@ -129,8 +136,14 @@ impl Lifter<'_> {
         if self.depth() >= MAX_DEPTH {
             return Err(Refusal::TooLarge);
         }
+        if let Some(promoted) = self.promoted.clone().filter(|promoted| promoted.lp == lp) {
+            return self.read_promoted(&promoted, edges);
+        }
         let around = self.merged_trips.take();
         let mut survey = self.survey(lp, edges, guard)?;
+        if self.reading.interchanged.contains(&edges.header) && self.promoted.is_none() {
+            return self.read_interchanged(lp, guard);
+        }
         let mut expected = self.source.expected[lp];
         if let Some((trips, more)) = around {
             let product = self.graph.mul(survey.trips, trips);
@@ -149,25 +162,83 @@ impl Lifter<'_> {
             }
             return Ok(());
         }
-        let hints = self.source.forest.hints(self.func, lp).cloned().unwrap_or_default();
+        let built = NestLoop { expected, ..self.new_loop(lp, guard, survey.trips) };
         let count = self.graph.as_int(survey.trips).unwrap_or(i128::MAX);
         let may_unroll = lp != self.root && survey.is_innermost && around.is_none();
         if may_unroll
             && count <= self.reading.unroll_up_to.into()
             && count as usize * survey.accesses <= MAX_UNROLLED_ACCESSES
-            && hints.unroll != UnrollHint::Disable
+            && built.hints.unroll != UnrollHint::Disable
         {
             if !self.unrolled.contains(&edges.header) {
                 self.unrolled.push(edges.header);
             }
             return self.read_in_line(lp, edges, guard, count as u32);
         }
-        let origin = self.source.forest.origin(self.func, lp);
-        let (header, depth, trips) = (edges.header, self.depth() + 1, survey.trips);
-        let (carries, body) = (Vec::new(), Vec::new());
-        let built =
-            NestLoop { header, depth, origin, hints, guard, trips, expected, carries, body };
-        self.read_as_loop(lp, edges, &survey, built)
+        self.read_as_loop(lp, edges, &survey, built)?;
+        self.last_loop = Some((lp, guard, survey));
+        Ok(())
+    }
+
+    /// A loop with nothing in it yet, for the open body.
+    fn new_loop(&self, lp: Loop, guard: Node, trips: Node) -> NestLoop {
+        let forest = self.source.forest;
+        NestLoop {
+            header: forest.header(lp),
+            depth: self.depth() + 1,
+            origin: forest.origin(self.func, lp),
+            hints: forest.hints(self.func, lp).cloned().unwrap_or_default(),
+            guard,
+            trips,
+            expected: self.source.expected[lp],
+            is_reordered: self.reading.reversed.contains(&forest.header(lp)),
+            rerolled: 1,
+            carries: Vec::new(),
+            body: Vec::new(),
+        }
+    }
+
+    fn bounded_counter(&mut self, depth: Depth, trips: Node) -> Node {
+        let counter = self.graph.counter(depth);
+        self.graph.within(counter, Interval::new(0, self.graph.range(trips).high - 1))
+    }
+
+    fn bind_induction(
+        &mut self,
+        phi: Value,
+        edges: Boundary,
+        step: &Poly,
+        iteration: Node,
+    ) -> Result<()> {
+        let (initial, step) = (self.incoming(phi, edges.preheader)?, self.graph.sum_of(step));
+        let (initial, advance) = (self.as_number(initial), self.graph.mul(iteration, step));
+        let value = self.graph.add(initial, advance);
+        let value = self.as_type(value, self.func.ty(phi));
+        self.values.insert(phi, value);
+        Ok(())
+    }
+
+    /// `node` in one iteration of the loop at `depth`, if only its counter makes it differ.
+    fn at_iteration(
+        &mut self,
+        node: Node,
+        ty: Type,
+        depth: Depth,
+        iteration: Node,
+    ) -> Option<Node> {
+        if ty == Type::I1 || ty.is_float() || ty.bits() > 32 {
+            return None;
+        }
+        let (iteration, counter) =
+            (self.graph.poly(iteration, ty.bits()), self.graph.counter(depth));
+        let then = self.graph.poly(node, ty.bits()).substituted(counter, &iteration);
+        let is_free = |atom| {
+            self.graph.depth(atom) < depth
+                || matches!(self.graph.kind(atom), Kind::Counter(_) | Kind::Carried(_))
+                    && self.graph.depth(atom) > depth
+        };
+        let is_free = then.atoms().all(is_free);
+        is_free.then(|| self.graph.sum_of(&then))
     }
 
     fn survey(&mut self, lp: Loop, edges: Boundary, guard: Node) -> Result<Survey> {
@@ -220,22 +291,20 @@ impl Lifter<'_> {
         survey: &Survey,
         mut built: NestLoop,
     ) -> Result<()> {
-        let counter = self.graph.counter(built.depth);
-        let reach = Interval::new(0, self.graph.range(built.trips).high - 1);
-        let bounded = self.graph.within(counter, reach);
+        let mut iteration = self.bounded_counter(built.depth, built.trips);
+        if built.is_reordered {
+            let last = self.graph.add_int(built.trips, -1);
+            let back = self.graph.sub(last, iteration);
+            iteration = self.graph.within(back, self.graph.range(iteration));
+        }
         let mut phis = Vec::new();
         for (phi, role) in &survey.roles {
-            let initial = self.incoming(*phi, edges.preheader)?;
             match role {
-                Role::Induction(step) => {
-                    let step = self.graph.sum_of(step);
-                    let advance = self.graph.mul(bounded, step);
-                    let initial = self.as_number(initial);
-                    let value = self.graph.add(initial, advance);
-                    let value = self.as_type(value, self.func.ty(*phi));
-                    self.values.insert(*phi, value);
+                Role::Induction(step) => self.bind_induction(*phi, edges, step, iteration)?,
+                Role::Other(range) => {
+                    let initial = self.incoming(*phi, edges.preheader)?;
+                    phis.push((*phi, self.carry_for(*phi, initial, *range)?));
                 }
-                Role::Other(range) => phis.push((*phi, self.carry_for(*phi, initial, *range)?)),
             }
         }
         let cells = self.promote(&survey.fixed_stores, built.guard);
@@ -300,13 +369,13 @@ impl Lifter<'_> {
         if let Some(&id) = built.carries.iter().find(|id| self.carries[id.index()].next == number) {
             return self.as_type(self.carries[id.index()].last, ty);
         }
-        if ty != Type::I1 && !ty.is_float() && ty.bits() <= 32 {
-            let last = self.graph.poly(built.trips, ty.bits()).plus_int(-1);
-            let counter = self.graph.counter(built.depth);
-            let at_end = self.graph.poly(node, ty.bits()).substituted(counter, &last);
-            if self.graph.poly_depth(&at_end) < built.depth {
-                return self.graph.sum_of(&at_end);
-            }
+        let last = if built.is_reordered {
+            self.graph.int(0)
+        } else {
+            self.graph.add_int(built.trips, -1)
+        };
+        if let Some(at_end) = self.at_iteration(node, ty, built.depth, last) {
+            return at_end;
         }
         let id = self.new_carry(built.depth, ty, Graph::NONE, None);
         self.carries[id.index()].next = number;

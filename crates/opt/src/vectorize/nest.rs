@@ -5,13 +5,15 @@
 use super::graph::{AccessId, CarryId, Depth, Graph, Node, Poly};
 use super::price::Trips;
 use heliac_ir::{Block, Id, LoopHints, MdId, Origin, Type, Value};
+use smallvec::SmallVec;
 
 /// The most loops that may surround one place in a nest.
 pub const MAX_DEPTH: Depth = 7;
 
 #[derive(Clone, Debug)]
 pub struct Access {
-    pub inst: Value,
+    /// The instructions that it stands for.
+    pub insts: SmallVec<[Value; 1]>,
     pub origin: Origin,
     pub address: Poly,
     /// The condition on which an iteration makes the access.
@@ -64,6 +66,10 @@ pub struct NestLoop {
     /// At least 1, if it runs.
     pub trips: Node,
     pub expected: Trips,
+    /// Its iterations are in another order than the source's, which must be shown to be safe.
+    pub is_reordered: bool,
+    /// How many of its iterations one of the source's makes.
+    pub rerolled: u32,
     pub carries: Vec<CarryId>,
     pub body: Vec<Step>,
 }
@@ -98,6 +104,10 @@ pub struct Reading {
     pub unroll_up_to: u32,
     /// Loops that continue where their only inner loop stopped, and become part of it.
     pub merged: Vec<Block>,
+    /// Loops that change places with their only inner loop.
+    pub interchanged: Vec<Block>,
+    /// Loops that run from their last iteration to their first.
+    pub reversed: Vec<Block>,
     /// Offsets that are added to narrow data are taken to be small, after a run-time check.
     pub small_offsets: bool,
 }

@@ -62,7 +62,7 @@ impl Plan {
 
     /// Whether iterations of the loop run in step, instead of one after another.
     pub fn reorders(&self, lp: &NestLoop) -> bool {
-        self.across(lp).is_some() || self.copies(lp) > 1
+        self.across(lp).is_some() || self.copies(lp) > 1 || lp.is_reordered
     }
 
     pub fn display<'a>(&'a self, nest: &'a Nest) -> impl fmt::Display + 'a {
@@ -86,6 +86,15 @@ impl Plan {
             }
             if !nest.reading.merged.is_empty() {
                 write!(f, "; {} loops merged", nest.reading.merged.len() + 1)?;
+            }
+            if !nest.reading.interchanged.is_empty() {
+                write!(f, "; loops interchanged")?;
+            }
+            if !nest.reading.reversed.is_empty() {
+                write!(f, "; run backwards")?;
+            }
+            if let Some(copies @ 2..) = nest.find(across.header).map(|lp| lp.rerolled) {
+                write!(f, "; {copies} neighbouring elements share lanes")?;
             }
             match nest.unrolled.len() {
                 0 => Ok(()),

@@ -7,15 +7,16 @@
 use super::dependence::{Dependences, Safety};
 use super::emit::Design;
 use super::expect::is_cold;
-use super::graph::{Graph, Kind, Node};
-use super::lift::{Source, lift};
-use super::nest::{Nest, NestLoop, Reading, Step};
+use super::graph::Graph;
+use super::lift::Source;
+use super::nest::{Nest, NestLoop};
 use super::plan::{Across, Jam, Plan, Shape, Tail};
 use super::price::{Price, Trial, Trips};
+use super::readings::readings;
 use super::refusal::{Refusal, Result};
 use crate::{Context, OptLevel};
 use heliac_analysis::Loop;
-use heliac_ir::{Block, Origin, UnrollHint};
+use heliac_ir::{Origin, UnrollHint};
 use heliac_target::VectorUnit;
 
 /// How many simple plans are developed further, and how many plans the back end sees.
@@ -130,7 +131,8 @@ impl<'a> Search<'a> {
 
     /// Replaces `best`, which is for the inner loops alone, if a plan for the whole nest beats it.
     fn improve(&self, root: Loop, best: &mut Best) -> Result<()> {
-        let (graphs, nests): (Vec<Graph>, Vec<Nest>) = self.readings(root)?.into_iter().unzip();
+        let (graphs, nests): (Vec<Graph>, Vec<Nest>) =
+            readings(self.source, root, self.for_size)?.into_iter().unzip();
         let each = graphs
             .iter()
             .zip(&nests)
@@ -171,32 +173,6 @@ impl<'a> Search<'a> {
         best.price = price;
         Ok(())
     }
-
-    /// The distinct ways to read a nest, the plain one first.
-    fn readings(&self, root: Loop) -> Result<Vec<(Graph, Nest)>> {
-        let mut all = vec![lift(self.source, root, &Reading::default())?];
-        let is_nest = !self.source.forest.is_innermost(root);
-        for unroll_up_to in [4, 16].into_iter().filter(|_| is_nest && !self.for_size) {
-            let read = lift(self.source, root, &Reading { unroll_up_to, ..Reading::default() });
-            all.extend(
-                read.ok().filter(|new| all.iter().all(|old| old.1.unrolled != new.1.unrolled)),
-            );
-        }
-        for index in 0..all.len() {
-            let (graph, nest) = &mut all[index];
-            let reading = Reading { merged: mergeable(graph, nest), ..nest.reading.clone() };
-            if !reading.merged.is_empty() {
-                all.extend(lift(self.source, root, &reading).ok());
-            }
-        }
-        for index in (0..all.len()).filter(|_| !self.for_size) {
-            let reading = Reading { small_offsets: true, ..all[index].1.reading.clone() };
-            all.extend(
-                lift(self.source, root, &reading).ok().filter(|new| !new.1.assumptions.is_empty()),
-            );
-        }
-        Ok(all)
-    }
 }
 
 fn is_forced(lp: &NestLoop) -> bool {
@@ -207,72 +183,6 @@ fn is_disabled(lp: &NestLoop) -> bool {
     lp.hints.vectorize == Some(false)
         || lp.hints.vectorize_width == Some(1)
         || lp.children().any(is_disabled)
-}
-
-/// The loops that hold just one loop, and step exactly as far as all its iterations do.
-fn mergeable(graph: &mut Graph, nest: &Nest) -> Vec<Block> {
-    let mut merged = Vec::new();
-    for outer in nest.paths().into_iter().rev().filter_map(|mut path| path.pop()) {
-        let [Step::Loop(inner)] = &outer.body[..] else { continue };
-        let mut innermost = &**inner;
-        while let (true, Some(next)) =
-            (merged.contains(&innermost.header), innermost.children().next())
-        {
-            innermost = next;
-        }
-        let control = graph.varies(inner.trips).with(graph.varies(inner.guard));
-        let passes_through = outer.carries.len() == inner.carries.len()
-            && outer.carries.iter().map(|&id| nest.carry(id)).all(|carry| {
-                inner
-                    .carries
-                    .iter()
-                    .map(|&id| nest.carry(id))
-                    .any(|own| own.initial == carry.current && own.last == carry.next)
-            });
-        if control.has(outer.depth)
-            || !passes_through
-            || !innermost.is_innermost()
-            || innermost.body.is_empty()
-        {
-            continue;
-        }
-        let trips = graph.poly(inner.trips, 32);
-        let continues = innermost.accesses().all(|id| {
-            let address = &nest.access(id).address;
-            let strides =
-                graph.stride(address, outer.depth).zip(graph.stride(address, inner.depth));
-            strides.is_some_and(|(far, near)| far == near.times(&trips) && !near.is_zero())
-        });
-        let accesses = innermost.accesses().map(|id| nest.access(id));
-        let nexts = innermost.carries.iter().map(|&id| nest.carry(id).next);
-        let values = accesses.flat_map(|access| [access.value, access.mask]).chain(nexts).collect();
-        if continues && !reads_place(graph, values, outer) {
-            merged.push(outer.header);
-        }
-    }
-    merged
-}
-
-/// Whether `pending` depend on where `outer` has got to, other than through addresses.
-fn reads_place(graph: &Graph, mut pending: Vec<Node>, outer: &NestLoop) -> bool {
-    let mut seen = Vec::new();
-    while let Some(node) = pending.pop() {
-        match graph.kind(node) {
-            _ if seen.contains(&node) => continue,
-            Kind::Counter(depth) if depth >= outer.depth => return true,
-            Kind::Carried(_) if (outer.depth..deepest(outer)).contains(&graph.depth(node)) => {
-                return true;
-            }
-            Kind::Load(..) => {}
-            _ => pending.extend(graph.operands(node)),
-        }
-        seen.push(node);
-    }
-    false
-}
-
-fn deepest(lp: &NestLoop) -> usize {
-    lp.children().map(deepest).max().unwrap_or(lp.depth)
 }
 
 impl Race<'_> {

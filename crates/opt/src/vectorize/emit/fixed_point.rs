@@ -33,12 +33,27 @@ impl Emitter<'_> {
     fn as_shift(&mut self, node: Node) -> Option<Shift> {
         let (Kind::Shr, [operand, count, _]) = self.graph.get(node) else { return None };
         let count = self.graph.as_int(count).filter(|count| (1..=64).contains(count))? as u32;
-        Some(match self.graph.split_constant(operand) {
+        let mut shift = match self.graph.split_constant(operand) {
             (rest, half) if half == 1 << (count - 1) => {
                 Shift { operand: rest, count, rounds: true }
             }
             _ => Shift { operand, count, rounds: false },
-        })
+        };
+        // Rounding may come after an earlier shift: `(x >> 3) + 1 >> 1`.
+        if let (Kind::Shr, [inner, earlier, _]) = self.graph.get(shift.operand)
+            && let Some(earlier) =
+                self.graph.as_int(earlier).filter(|&earlier| earlier + i128::from(count) < 64)
+            && self.graph.fits(inner, Width::signed(64))
+        {
+            shift = Shift { operand: inner, count: count + earlier as u32, ..shift };
+        }
+        // A product may be doubled and then shifted further: `2 * a * b >> 32`.
+        while shift.count > 1
+            && let Some(half) = self.graph.half_of_product(shift.operand)
+        {
+            shift = Shift { operand: half, count: shift.count - 1, ..shift };
+        }
+        Some(shift)
     }
 
     fn as_pair(&self, node: Node, kind: Kind, bits: u32) -> Option<(Node, Node, Width)> {
@@ -195,7 +210,14 @@ impl Emitter<'_> {
     pub(super) fn shift_right(&mut self, node: Node, part: Part, needed: u32) -> Result<Value> {
         let Some(shift) = self.as_shift(node) else { return self.shift_by_variable(node, part) };
         let (bits, ty) = (self.bits(part), self.vector_type(part));
-        let (Shift { operand, count, rounds }, unrounded) = (shift, self.graph.get(node).1[0]);
+        let Shift { operand, count, rounds } = shift;
+        let [written, by, _] = self.graph.get(node).1;
+        let is_as_written = self.graph.as_int(by) == Some(count.into());
+        let unrounded = if is_as_written {
+            written
+        } else {
+            self.graph.add_int(operand, i128::from(rounds) << (count - 1))
+        };
         if let Some((a, b, rounds)) = self.as_doubled(node, bits) {
             let op = if rounds { Mve::Vqrdmulh } else { Mve::Vqdmulh };
             // Only the square of the least number saturates.
@@ -360,7 +382,17 @@ impl Emitter<'_> {
         let node = self.graph.low_bits(node, 2 * bits);
         match self.as_exact_difference(node, bits) {
             Some((a, b)) => self.has_cheap_high(a, bits) && self.has_cheap_high(b, bits),
-            None => self.as_pair(node, Kind::Mul, bits).is_some(),
+            None => match self.graph.get(node) {
+                (Kind::Bitwise(_), [a, b, _]) => {
+                    self.has_cheap_high(a, bits) && !self.is_varying(b)
+                }
+                (Kind::Add | Kind::Sub, [a, b, _]) => {
+                    self.graph.poly(b, bits).is_zero()
+                        && self.has_cheap_high(a, bits)
+                        && self.has_cheap_high(b, bits)
+                }
+                _ => self.as_pair(node, Kind::Mul, bits).is_some(),
+            },
         }
     }
 
@@ -442,6 +474,10 @@ impl Emitter<'_> {
                     Some(count) => self.shifted_right(high, count as u32, width.signed),
                     None => self.shifted_by(high, back, part, [false, false, !width.signed])?,
                 }
+            }
+            (Kind::Bitwise(op), _) => {
+                let (first, second) = (self.high(a, part)?, self.high(b, part)?);
+                self.b().binary(op, first, second)
             }
             (Kind::Select, _) => {
                 let (first, second, mask) =

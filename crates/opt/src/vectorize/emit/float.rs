@@ -43,13 +43,20 @@ impl Emitter<'_> {
                     Ok(this.b().select(mask, a, b))
                 }
                 (Kind::Opaque(opaque), _) => this.float_operation(node, opaque, part, ty),
+                (Kind::Alternating | Kind::RotatedSum(_) | Kind::RotatedProduct(_), _) => {
+                    this.paired(node, part, ty)
+                }
                 _ => Err(this.lacks("this operation", node)),
             }
         })
     }
 
     fn is_arithmetic(&self, node: Node) -> bool {
-        self.is_varying(node) && matches!(self.graph.kind(node), Kind::Opaque(_))
+        self.is_varying(node)
+            && matches!(
+                self.graph.kind(node),
+                Kind::Opaque(_) | Kind::RotatedSum(_) | Kind::RotatedProduct(_)
+            )
     }
 
     /// Refuses comparisons and conversions that the unit or the user rules out.

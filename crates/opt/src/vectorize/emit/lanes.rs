@@ -280,6 +280,7 @@ impl Emitter<'_> {
                 self.converted(node, opaque, part, needed)?
             }
             Kind::Opaque(opaque) => self.bit_operation(node, opaque, part)?,
+            Kind::Alternating | Kind::RotatedSum(_) => self.paired(node, part, ty)?,
             _ => return Err(self.lacks("this operation", node)),
         })
     }

@@ -43,6 +43,16 @@ impl Graph {
             }
             _ => {}
         }
+        for (sum, term) in [(a, b), (b, a)] {
+            if let (Kind::Mul, [negated, factor, _]) = self.get(term)
+                && self.as_int(factor) == Some(-1)
+                && self.class(sum) == Class::Int
+                && self.as_int(sum).is_none()
+            {
+                let difference = self.sub(sum, negated);
+                return self.within(difference, range);
+            }
+        }
         let is_address = [a, b].iter().any(|&node| self.class(node) == Class::Pointer);
         self.make(Kind::Add, &[a, b], if is_address { Class::Pointer } else { Class::Int }, range)
     }
@@ -131,6 +141,12 @@ impl Graph {
                     let product = self.within(product, range);
                     self.shr_int(product, count - common)
                 })
+            }
+            Kind::Min | Kind::Max
+                if self.as_int(y).is_some() && self.common_width(&[x], 64).is_some() =>
+            {
+                let operands = [self.shr_int(x, count), self.shr_int(y, count)];
+                Some(self.rebuilt(a, &operands))
             }
             // Shifting up and back down again is an extension.
             Kind::Wrap(width) if width.bits > count => {
@@ -289,6 +305,21 @@ impl Graph {
         self.integer(Kind::Within(range), &[self.bare(node)], range)
     }
 
+    /// Half of a product of two numbers, one of which is written as doubled.
+    pub fn half_of_product(&mut self, node: Node) -> Option<Node> {
+        let (Kind::Mul, [a, b, _]) = self.get(node) else { return None };
+        let doubled = |x: Node| match self.get(x) {
+            (Kind::Mul, [inner, two, _]) if self.as_int(two) == Some(2) => Some(inner),
+            _ => None,
+        };
+        match (doubled(node), doubled(a), doubled(b)) {
+            (Some(half), ..) => Some(half),
+            (_, Some(half), _) => Some(self.mul(half, b)),
+            (.., Some(half)) => Some(self.mul(a, half)),
+            _ => None,
+        }
+    }
+
     /// Splits a sum into its constant term and the rest.
     pub fn split_constant(&mut self, node: Node) -> (Node, i128) {
         let (kind @ (Kind::Add | Kind::Sub), [a, b, _]) = self.get(node) else {
@@ -308,6 +339,31 @@ impl Graph {
             _ => (self.sub(a, b), left - right),
         };
         (self.within(rest, self.range(node).minus(Interval::point(constant))), constant)
+    }
+
+    /// The operation of `node`, on other operands.
+    pub fn rebuilt(&mut self, node: Node, operands: &[Node]) -> Node {
+        self.origin = self.origin_of(node);
+        match (self.kind(node), operands) {
+            (Kind::Add, &[a, b]) => self.add(a, b),
+            (Kind::Sub, &[a, b]) => self.sub(a, b),
+            (Kind::Mul, &[a, b]) => self.mul(a, b),
+            (Kind::Shl, &[a, b]) => self.shl(a, b),
+            (Kind::Shr, &[a, b]) => self.shr(a, b),
+            (Kind::Min, &[a, b]) => self.min(a, b),
+            (Kind::Max, &[a, b]) => self.max(a, b),
+            (Kind::Abs, &[a]) => self.abs(a),
+            (Kind::Bitwise(op), &[a, b]) => self.bitwise(op, a, b),
+            (Kind::Wrap(width), &[a]) => self.wrap(a, width),
+            (Kind::Less, &[a, b]) => self.less(a, b),
+            (Kind::Equal, &[a, b]) => self.equal(a, b),
+            (Kind::Not, &[a]) => self.not(a),
+            (Kind::And, &[a, b]) => self.and(a, b),
+            (Kind::Or, &[a, b]) => self.or(a, b),
+            (Kind::Select, &[condition, a, b]) => self.select(condition, a, b),
+            (Kind::Opaque(opaque), _) => self.opaque(opaque, operands),
+            (kind, _) => unreachable!("{kind:?} is not an operation"),
+        }
     }
 
     pub fn less(&mut self, a: Node, b: Node) -> Node {

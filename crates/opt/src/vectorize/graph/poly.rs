@@ -5,7 +5,7 @@
 
 use super::{Class, Depth, Depths, Graph, Kind, Node};
 use heliac_analysis::{Atom, Expr, Term};
-use heliac_ir::Value;
+use heliac_ir::{BinOp, Value};
 
 /// A polynomial that grows beyond this many factors is left as one atom.
 const MAX_FACTORS: u32 = 96;
@@ -129,6 +129,11 @@ impl Graph {
                 let one = self.int(1);
                 let factor = self.shl(one, b);
                 self.poly(a, bits).times(&self.poly(factor, bits))
+            }
+            Kind::Bitwise(BinOp::And)
+                if self.as_int(b).is_some_and(|mask| mask.trailing_zeros() >= bits) =>
+            {
+                Poly::int(bits, 0)
             }
             Kind::Wrap(width) if width.bits >= bits => self.poly(a, bits),
             _ => whole.clone(),

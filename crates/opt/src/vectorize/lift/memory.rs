@@ -30,7 +30,7 @@ impl Lifter<'_> {
     ) -> Access {
         let details = &self.func.inst(inst).details;
         Access {
-            inst,
+            insts: [inst].into(),
             origin: details.origin,
             address: self.graph.poly(address, 32),
             mask,
@@ -77,6 +77,9 @@ impl Lifter<'_> {
             let known = &mut self.accesses[cell.access.index()];
             known.is_merged |= cell.is_stale;
             known.left_loop |= access.left_loop;
+            if !known.insts.contains(&access.insts[0]) {
+                known.insts.push(access.insts[0]);
+            }
             if cell.carry.is_some() || self.graph.implies(access.mask, known.mask) {
                 return cell.value;
             }
@@ -150,6 +153,7 @@ impl Lifter<'_> {
             if let Some(at) = at.filter(|_| known.is_store).filter(is_unread) {
                 access.is_merged = known.is_merged || at + 1 < steps.len();
                 access.left_loop |= known.left_loop;
+                access.insts.extend_from_slice(&known.insts);
                 access.value = self.graph.select(access.mask, access.value, known.value);
                 access.mask = self.graph.or(access.mask, known.mask);
                 self.open[depth].steps.remove(at);

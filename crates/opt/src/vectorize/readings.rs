@@ -1,0 +1,158 @@
+//! The ways in which one nest can be read: with small inner loops unrolled, contiguous loops
+//! merged, loops interchanged, reversed or rerolled, and offsets assumed to be small.
+
+use super::graph::{Graph, Kind, Node};
+use super::lift::{Source, lift};
+use super::nest::{Nest, NestLoop, Reading, Step};
+use super::recurrence::{Recurrence, classify};
+use super::refusal::Result;
+use super::reroll::rerolled;
+use heliac_analysis::Loop;
+use heliac_ir::Block;
+
+/// Choices multiply, so later ones are dropped once there are this many readings.
+const MAX_READINGS: usize = 12;
+
+/// The distinct readings, the plain one first.
+pub fn readings(source: &Source, root: Loop, for_size: bool) -> Result<Vec<(Graph, Nest)>> {
+    let mut all = vec![lift(source, root, &Reading::default())?];
+    let is_nest = !source.forest.is_innermost(root);
+    for unroll_up_to in [4, 16].into_iter().filter(|_| is_nest && !for_size) {
+        let read = lift(source, root, &Reading { unroll_up_to, ..Reading::default() });
+        all.extend(read.ok().filter(|new| all.iter().all(|old| old.1.unrolled != new.1.unrolled)));
+    }
+    let choices: [fn(&mut Graph, &Nest, &mut Reading); 4] = [
+        |graph, nest, reading| reading.merged = mergeable(graph, nest),
+        |graph, nest, reading| reading.interchanged = interchangeable(graph, nest),
+        |graph, nest, reading| reading.reversed = reversible(graph, nest),
+        |_, _, reading| reading.small_offsets = true,
+    ];
+    for choose in choices {
+        for index in 0..all.len().min(MAX_READINGS / 2) {
+            let (graph, nest) = &mut all[index];
+            let mut reading = nest.reading.clone();
+            choose(graph, nest, &mut reading);
+            if reading != nest.reading {
+                let is_new =
+                    |new: &(Graph, Nest)| reading.small_offsets != new.1.assumptions.is_empty();
+                all.extend(lift(source, root, &reading).ok().filter(is_new));
+            }
+        }
+    }
+    for index in 0..all.len() {
+        let (graph, nest) = &mut all[index];
+        if let Some(nest) = rerolled(graph, nest) {
+            let graph = graph.clone();
+            all.push((graph, nest));
+        }
+    }
+    Ok(all)
+}
+
+fn loops(nest: &Nest) -> impl DoubleEndedIterator<Item = &NestLoop> {
+    nest.paths().into_iter().filter_map(|mut path| path.pop())
+}
+
+/// The loops around one innermost loop that stores to the same places in each of their iterations.
+fn interchangeable(graph: &Graph, nest: &Nest) -> Vec<Block> {
+    let suits = |outer: &&NestLoop| {
+        let Some(Step::Loop(inner)) = outer.body.last() else { return false };
+        let is_revisited = |id| {
+            let access = nest.access(id);
+            access.is_store && !graph.poly_varies(&access.address).has(outer.depth)
+        };
+        outer.children().count() == 1
+            && outer.accesses().all(|id| !nest.access(id).is_store)
+            && outer.carries.is_empty()
+            && inner.carries.is_empty()
+            && inner.is_innermost()
+            && inner.accesses().any(is_revisited)
+    };
+    loops(nest)
+        .filter(suits)
+        .map(|outer| outer.header)
+        .filter(|_| nest.reading.merged.is_empty())
+        .collect()
+}
+
+/// The innermost loops that walk an array backwards, and carry nothing but reductions.
+fn reversible(graph: &mut Graph, nest: &Nest) -> Vec<Block> {
+    let mut suits = |lp: &&NestLoop| {
+        let falls = lp.accesses().map(|id| nest.access(id)).any(|access| {
+            let stride = graph.stride(&access.address, lp.depth).and_then(|stride| stride.as_int());
+            stride.is_some_and(|stride| (-4 * access.bytes()..0).contains(&stride))
+        });
+        let is_reduction = |found: &(_, Recurrence)| matches!(found.1, Recurrence::Reduction(..));
+        falls
+            && lp.is_innermost()
+            && classify(graph, nest, lp).is_ok_and(|all| all.iter().all(is_reduction))
+    };
+    let is_plain = nest.reading.merged.is_empty() && nest.reading.interchanged.is_empty();
+    loops(nest).filter(|lp| is_plain && suits(lp)).map(|lp| lp.header).collect()
+}
+
+/// The loops that hold just one loop, and step exactly as far as all its iterations do.
+fn mergeable(graph: &mut Graph, nest: &Nest) -> Vec<Block> {
+    let mut merged = Vec::new();
+    for outer in loops(nest).rev() {
+        let [Step::Loop(inner)] = &outer.body[..] else { continue };
+        let mut innermost = &**inner;
+        while let (true, Some(next)) =
+            (merged.contains(&innermost.header), innermost.children().next())
+        {
+            innermost = next;
+        }
+        let control = graph.varies(inner.trips).with(graph.varies(inner.guard));
+        let passes_through = outer.carries.len() == inner.carries.len()
+            && outer.carries.iter().map(|&id| nest.carry(id)).all(|carry| {
+                inner
+                    .carries
+                    .iter()
+                    .map(|&id| nest.carry(id))
+                    .any(|own| own.initial == carry.current && own.last == carry.next)
+            });
+        if control.has(outer.depth)
+            || !passes_through
+            || !innermost.is_innermost()
+            || innermost.body.is_empty()
+        {
+            continue;
+        }
+        let trips = graph.poly(inner.trips, 32);
+        let continues = innermost.accesses().all(|id| {
+            let address = &nest.access(id).address;
+            let strides =
+                graph.stride(address, outer.depth).zip(graph.stride(address, inner.depth));
+            strides.is_some_and(|(far, near)| far == near.times(&trips) && !near.is_zero())
+        });
+        let accesses = innermost.accesses().map(|id| nest.access(id));
+        let nexts = innermost.carries.iter().map(|&id| nest.carry(id).next);
+        let values = accesses.flat_map(|access| [access.value, access.mask]).chain(nexts).collect();
+        if continues && !reads_place(graph, values, outer) {
+            merged.push(outer.header);
+        }
+    }
+    merged
+}
+
+/// Whether `pending` depend on where `outer` has got to, other than through addresses.
+fn reads_place(graph: &Graph, mut pending: Vec<Node>, outer: &NestLoop) -> bool {
+    let mut seen = Vec::new();
+    while let Some(node) = pending.pop() {
+        match graph.kind(node) {
+            _ if seen.contains(&node) => continue,
+            Kind::Counter(depth) if depth >= outer.depth => return true,
+            Kind::Carried(_) if (outer.depth..deepest(outer)).contains(&graph.depth(node)) => {
+                return true;
+            }
+            Kind::Load(..) => {}
+            _ => pending.extend(graph.operands(node)),
+        }
+        seen.push(node);
+    }
+    false
+}
+
+fn deepest(lp: &NestLoop) -> usize {
+    lp.children().map(deepest).max().unwrap_or(lp.depth)
+}

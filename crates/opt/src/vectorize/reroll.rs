@@ -1,0 +1,416 @@
+//! Turns a body that does the same to several neighbouring elements into a longer loop over single
+//! elements. That undoes unrolling in the source, and lets the channels of a pixel or the parts of
+//! a complex number share a vector as they lie in memory.
+//!
+//! The copies are *zipped*: equal operations become one on their zipped operands, and loads of
+//! consecutive elements become one load. Two copies may also differ as the parts of a complex
+//! product or of a rotated sum do.
+
+use super::graph::{AccessId, Class, Depth, Graph, Kind, Node, Opaque, Poly, Rotation};
+use super::nest::{Access, Nest, NestLoop, Step};
+use super::recurrence::{Fold, Recurrence, classify};
+use heliac_analysis::Interval;
+use heliac_ir::{BinOp, Flags, Id, Op};
+use rustc_hash::FxHashMap;
+
+const MAX_COPIES: i64 = 16;
+/// How many lists of nodes may be tried for one loop.
+const MAX_ATTEMPTS: usize = 2000;
+
+/// The nest with every innermost loop rerolled that can be, if there is one.
+pub fn rerolled(graph: &mut Graph, nest: &Nest) -> Option<Nest> {
+    let mut new = nest.clone();
+    let mut body = std::mem::take(&mut new.body);
+    let changed = reroll_in(graph, &mut new, &mut body);
+    new.body = body;
+    changed.then_some(new)
+}
+
+fn reroll_in(graph: &mut Graph, nest: &mut Nest, body: &mut [Step]) -> bool {
+    let mut changed = false;
+    for step in body {
+        let Step::Loop(lp) = step else { continue };
+        if !lp.is_innermost() {
+            changed |= reroll_in(graph, nest, &mut lp.body);
+        } else if let Some((new, carries)) = reroll(graph, nest, lp) {
+            lp.carries
+                .iter()
+                .zip(carries)
+                .for_each(|(id, next)| nest.carries[id.index()].next = next);
+            (**lp, changed) = (new, true);
+        }
+    }
+    changed
+}
+
+/// The new loop, and the next value of each of its variables.
+fn reroll(graph: &mut Graph, nest: &mut Nest, lp: &NestLoop) -> Option<(NestLoop, Vec<Node>)> {
+    let strides = lp.accesses().map(|id| {
+        let access = nest.access(id);
+        graph
+            .stride(&access.address, lp.depth)?
+            .as_int()
+            .map(|stride| stride.abs() / access.bytes())
+    });
+    let copies = strides.flatten().filter(|&copies| copies > 0).min()?;
+    if !(2..=MAX_COPIES).contains(&copies) || lp.is_reordered {
+        return None;
+    }
+    let recurrences = classify(graph, nest, lp).ok()?;
+    let mut zipper = Zipper {
+        graph,
+        nest,
+        depth: lp.depth,
+        copies,
+        known: FxHashMap::default(),
+        groups: Vec::new(),
+    };
+    let mut stores: Vec<AccessId> =
+        lp.accesses().filter(|&id| zipper.nest.access(id).is_store).collect();
+    while let Some(&first) = stores.first() {
+        let group = zipper.neighbours(first, &stores)?;
+        stores.retain(|id| !group.contains(id));
+        let values: Vec<Node> = group.iter().map(|&id| zipper.nest.access(id).value).collect();
+        let value = zipper.zip(&values)?;
+        zipper.access(&group, Some(value))?;
+    }
+    let mut nexts = Vec::new();
+    for id in &lp.carries {
+        let (_, recurrence) = recurrences.iter().find(|found| found.0 == *id)?;
+        nexts.push(zipper.reduction(zipper.nest.carry(*id).clone(), recurrence)?);
+    }
+    let body = zipper.body(lp);
+    let trips = graph.mul_int(lp.trips, copies.into());
+    let trips = graph.within(trips, Interval::new(1, u32::MAX.into()));
+    let expected = lp.expected.map(|trips| trips * copies as f64);
+    Some((
+        NestLoop {
+            trips,
+            expected,
+            body,
+            is_reordered: true,
+            rerolled: copies as u32,
+            ..lp.clone()
+        },
+        nexts,
+    ))
+}
+
+struct Zipper<'a> {
+    graph: &'a mut Graph,
+    nest: &'a mut Nest,
+    depth: Depth,
+    copies: i64,
+    known: FxHashMap<Vec<Node>, Option<Node>>,
+    /// Each new access, with those that it stands for.
+    groups: Vec<(AccessId, Vec<AccessId>)>,
+}
+
+/// A term of a floating-point sum, and whether it is subtracted.
+type Signed = (Node, bool);
+
+impl Zipper<'_> {
+    /// What one element adds to a polynomial of which each iteration covers all the copies.
+    fn step(&mut self, poly: &Poly) -> Option<Poly> {
+        self.graph.stride(poly, self.depth)?.divided_exactly(self.copies)
+    }
+
+    /// The one polynomial in the new counter that gives each of `polys` in turn.
+    fn zip_polys(&mut self, polys: &[Poly]) -> Option<Poly> {
+        let step = self.step(&polys[0])?;
+        let is_even =
+            (0..).zip(polys).all(|(copy, poly)| poly.minus(&polys[0]) == step.times_int(copy));
+        let counter = self.graph.counter(self.depth);
+        is_even.then(|| polys[0].split(counter).0.plus(&step.times(&self.graph.poly(counter, 32))))
+    }
+
+    /// The stores among `stores` that belong with `one`, in the order of their elements.
+    fn neighbours(&mut self, one: AccessId, stores: &[AccessId]) -> Option<Vec<AccessId>> {
+        let address = self.nest.access(one).address.clone();
+        let step = self.step(&address)?.as_int().filter(|&step| step != 0)?;
+        let place =
+            |&id: &AccessId| Some((self.nest.access(id).address.offset_from(&address)? / step, id));
+        let mut group: Vec<(i64, AccessId)> = stores.iter().filter_map(place).collect();
+        group.sort();
+        (group.len() as i64 == self.copies)
+            .then(|| group.into_iter().map(|member| member.1).collect())
+    }
+
+    /// A store of `stored`, or a load, that stands for all of `group`.
+    fn access(&mut self, group: &[AccessId], stored: Option<Node>) -> Option<AccessId> {
+        if let Some((id, _)) = self.groups.iter().find(|known| known.1 == group) {
+            return Some(*id);
+        }
+        let members: Vec<Access> = group.iter().map(|&id| self.nest.access(id).clone()).collect();
+        let first = &members[0];
+        let address = self
+            .zip_polys(&members.iter().map(|member| member.address.clone()).collect::<Vec<_>>())?;
+        let mask = self.zip(&members.iter().map(|member| member.mask).collect::<Vec<_>>())?;
+        if members.iter().any(|member| member.ty != first.ty || member.left_loop) {
+            return None;
+        }
+        let id = AccessId::from_index(self.nest.accesses.len());
+        let value = stored.unwrap_or_else(|| {
+            let (at, kind) = (
+                self.graph.sum_of(&address),
+                Kind::Load(id, super::graph::Width::signed(first.ty.bits())),
+            );
+            self.graph.anchored(kind, &[at, mask], first.ty, self.depth)
+        });
+        let mut access = Access { address, mask, value, ..first.clone() };
+        for member in &members[1..] {
+            access.align = access.align.min(member.align);
+            access.is_merged |= member.is_merged;
+            access.tag = access.tag.filter(|&tag| member.tag == Some(tag));
+            access.insts.extend_from_slice(&member.insts);
+        }
+        self.nest.accesses.push(access);
+        self.groups.push((id, group.to_vec()));
+        Some(id)
+    }
+
+    /// The loads, and then the stores. A load that followed a store of its element says so.
+    fn body(&mut self, lp: &NestLoop) -> Vec<Step> {
+        let place = |id: AccessId| lp.accesses().position(|other| other == id);
+        let (stores, loads): (Vec<_>, Vec<_>) =
+            self.groups.iter().partition(|group| self.nest.access(group.0).is_store);
+        for (id, members) in &loads {
+            let follows = |store: &&(AccessId, Vec<AccessId>)| {
+                members.iter().zip(&store.1).any(|(&a, &b)| place(a) > place(b))
+            };
+            self.nest.accesses[id.index()].is_merged |= stores.iter().any(follows);
+        }
+        loads.iter().chain(&stores).map(|group| Step::Access(group.0)).collect()
+    }
+
+    fn reduction(&mut self, carry: super::nest::Carry, recurrence: &Recurrence) -> Option<Node> {
+        let Recurrence::Reduction(fold, terms) = recurrence else { return None };
+        let is_plain = terms.iter().all(|term| term.mask == Graph::TRUE && !term.subtracts);
+        let mut nodes: Vec<Node> = terms.iter().map(|term| term.node).collect();
+        // The front end may have reordered the terms; their loads show where each belongs.
+        let offset = |node: &Node| {
+            let loads = self.graph.reachable([*node]).into_iter().filter_map(|part| {
+                match self.graph.kind(part) {
+                    Kind::Load(id, _) => Some(self.nest.access(id).address.constant()),
+                    _ => None,
+                }
+            });
+            loads.sum::<i64>()
+        };
+        nodes.sort_by_key(offset);
+        let term = (is_plain && nodes.len() as i64 == self.copies).then(|| self.zip(&nodes))??;
+        Some(match *fold {
+            Fold::Sum => self.graph.add(carry.current, term),
+            Fold::Integer(BinOp::Mul) => self.graph.mul(carry.current, term),
+            Fold::Integer(op) => self.graph.bitwise(op, carry.current, term),
+            Fold::Extremum { greatest, signed } => {
+                let so_far = self
+                    .graph
+                    .wrap(carry.current, super::graph::Width { bits: carry.ty.bits(), signed });
+                if greatest { self.graph.max(so_far, term) } else { self.graph.min(so_far, term) }
+            }
+            Fold::Float(op, flags) => self.graph.opaque(
+                Opaque { op, flags, operand: carry.ty, result: carry.ty },
+                &[carry.current, term],
+            ),
+        })
+    }
+
+    fn zip(&mut self, nodes: &[Node]) -> Option<Node> {
+        if let Some(&known) = self.known.get(nodes) {
+            return known;
+        }
+        let zipped = (self.known.len() < MAX_ATTEMPTS).then(|| self.zip_anew(nodes)).flatten();
+        let range = nodes.iter().map(|&node| self.graph.range(node)).reduce(Interval::hull)?;
+        let zipped = zipped.map(|node| self.graph.within(node, range));
+        self.known.insert(nodes.to_vec(), zipped);
+        zipped
+    }
+
+    fn zip_anew(&mut self, nodes: &[Node]) -> Option<Node> {
+        let kind = self.graph.kind(nodes[0]);
+        if nodes.iter().all(|&node| self.graph.depth(node) < self.depth) {
+            return match *nodes {
+                _ if nodes.iter().all(|&node| self.graph.same(node, nodes[0])) => Some(nodes[0]),
+                [even, odd] if matches!(self.graph.class(even), Class::Int | Class::Float(_)) => {
+                    Some(self.graph.paired(Kind::Alternating, nodes, [even, odd], self.depth))
+                }
+                _ => None,
+            };
+        }
+        if let Kind::Load(_, width) = kind {
+            let id = |&node: &Node| match self.graph.kind(node) {
+                Kind::Load(id, own) if own == width => Some(id),
+                _ => None,
+            };
+            let id = self.access(&nodes.iter().map(id).collect::<Option<Vec<_>>>()?, None)?;
+            let value = self.nest.access(id).value;
+            return Some(if width.signed { value } else { self.graph.wrap(value, width) });
+        }
+        if let &[re, im] = nodes
+            && let Some(product) = self.complex_product(re, im)
+        {
+            return Some(product);
+        }
+        self.zip_operands(nodes).or_else(|| self.rotated_sum(nodes))
+    }
+
+    fn zip_operands(&mut self, nodes: &[Node]) -> Option<Node> {
+        let kind = self.graph.kind(nodes[0]);
+        let count = self.graph.operands(nodes[0]).count();
+        if count == 0 || nodes.iter().any(|&node| self.graph.kind(node) != kind) {
+            return None;
+        }
+        let commutes = match kind {
+            Kind::Opaque(Opaque { op: Op::Binary(op), .. }) => op.is_commutative(),
+            kind => matches!(
+                kind,
+                Kind::Add
+                    | Kind::Mul
+                    | Kind::Min
+                    | Kind::Max
+                    | Kind::Bitwise(_)
+                    | Kind::Equal
+                    | Kind::And
+                    | Kind::Or
+            ),
+        };
+        let mut operands: Vec<[Node; 3]> =
+            nodes.iter().map(|&node| self.graph.get(node).1).collect();
+        for index in (1..operands.len()).filter(|_| commutes) {
+            if self.likeness(operands[0][0], operands[index][1])
+                + self.likeness(operands[0][1], operands[index][0])
+                > self.likeness(operands[0][0], operands[index][0])
+                    + self.likeness(operands[0][1], operands[index][1])
+            {
+                operands[index].swap(0, 1);
+            }
+        }
+        let each = (0..count)
+            .map(|at| self.zip(&operands.iter().map(|args| args[at]).collect::<Vec<_>>()));
+        let zipped = each.collect::<Option<Vec<Node>>>()?;
+        Some(self.graph.rebuilt(nodes[0], &zipped))
+    }
+
+    /// How well two nodes would zip, by their first few levels.
+    fn likeness(&self, a: Node, b: Node) -> u32 {
+        let shape = |node: Node| {
+            let mut parts: Vec<_> = self
+                .graph
+                .reachable([node])
+                .into_iter()
+                .filter_map(|part| match self.graph.kind(part) {
+                    Kind::Load(id, _) => self.graph.base_of(&self.nest.access(id).address),
+                    _ => None,
+                })
+                .collect();
+            parts.sort();
+            (parts, std::mem::discriminant(&self.graph.kind(node)))
+        };
+        let (first, second) = (shape(a), shape(b));
+        u32::from(a == b) + u32::from(first.0 == second.0) + u32::from(first.1 == second.1)
+    }
+
+    /// `(a.re - b.im, a.im + b.re)`, or with the signs the other way round.
+    fn rotated_sum(&mut self, nodes: &[Node]) -> Option<Node> {
+        let &[re, im] = nodes else { return None };
+        let subtracts = |node: Node| match self.graph.kind(node) {
+            Kind::Sub | Kind::Opaque(Opaque { op: Op::Binary(BinOp::FSub), .. }) => Some(true),
+            Kind::Add | Kind::Opaque(Opaque { op: Op::Binary(BinOp::FAdd), .. }) => Some(false),
+            _ => None,
+        };
+        let rotation = match (subtracts(re)?, subtracts(im)?) {
+            (true, false) => Rotation::Quarter,
+            (false, true) => Rotation::ThreeQuarters,
+            _ => return None,
+        };
+        let ([a, b, _], [c, d, _]) = (self.graph.get(re).1, self.graph.get(im).1);
+        let swapped = if rotation == Rotation::Quarter { [a, b, d, c] } else { [b, a, c, d] };
+        [[a, b, c, d], swapped].into_iter().find_map(|[a_re, b_im, a_im, b_re]| {
+            let operands = [self.zip(&[a_re, a_im])?, self.zip(&[b_re, b_im])?];
+            Some(self.graph.paired(Kind::RotatedSum(rotation), &operands, [re, im], self.depth))
+        })
+    }
+
+    /// The terms of a sum that may be reordered and fused.
+    fn terms(&self, node: Node, negated: bool, terms: &mut Vec<Signed>) {
+        match self.graph.get(node) {
+            (Kind::Opaque(Opaque { op, flags, .. }), [a, b, _])
+                if flags.contains(Flags::REASSOC | Flags::CONTRACT) && terms.len() < 3 =>
+            {
+                match op {
+                    Op::Binary(op @ (BinOp::FAdd | BinOp::FSub)) => {
+                        self.terms(a, negated, terms);
+                        self.terms(b, negated != (op == BinOp::FSub), terms);
+                    }
+                    Op::FNeg => self.terms(a, !negated, terms),
+                    _ => terms.push((node, negated)),
+                }
+            }
+            _ => terms.push((node, negated)),
+        }
+    }
+
+    /// `(p * r ∓ s * q, p * q ± s * r)`, perhaps added to something, for complex `(p, s)`, `(r, q)`.
+    fn complex_product(&mut self, re: Node, im: Node) -> Option<Node> {
+        // A sum whose operands are alike in both parts keeps its shape, so that they stay shared.
+        if self.graph.kind(re) == self.graph.kind(im)
+            && let Some(plain) = self.zip_operands(&[re, im])
+        {
+            return Some(plain);
+        }
+        let (mut real, mut imaginary) = (Vec::new(), Vec::new());
+        self.terms(re, false, &mut real);
+        self.terms(im, false, &mut imaginary);
+        if real.len() != imaginary.len() || !(2..=3).contains(&real.len()) {
+            return None;
+        }
+        let orders = |terms: &[Signed]| -> Vec<Vec<Signed>> {
+            let rotations = (0..terms.len()).map(|by| [&terms[by..], &terms[..by]].concat());
+            rotations
+                .flat_map(|order| [[&[order[1], order[0]], &order[2..]].concat(), order])
+                .collect()
+        };
+        let pairs = orders(&real)
+            .into_iter()
+            .flat_map(|a| orders(&imaginary).into_iter().map(move |b| (a.clone(), b)));
+        pairs
+            .collect::<Vec<_>>()
+            .into_iter()
+            .find_map(|(real, imaginary)| self.product_of(&real, &imaginary, [re, im]))
+    }
+
+    fn product_of(
+        &mut self,
+        real: &[Signed],
+        imaginary: &[Signed],
+        parts: [Node; 2],
+    ) -> Option<Node> {
+        let factors = |term: Signed| {
+            self.graph.as_op(term.0, Op::Binary(BinOp::FMul)).map(|[a, b, _]| [(a, b), (b, a)])
+        };
+        let (pr, sq, pq, sr) =
+            (factors(real[0])?, factors(real[1])?, factors(imaginary[0])?, factors(imaginary[1])?);
+        let mut ways = pr.into_iter().flat_map(|(p, r)| sq.map(|(s, q)| [p, s, r, q]));
+        let [p, s, r, q] =
+            ways.find(|&[p, s, r, q]| pq.contains(&(p, q)) && sr.contains(&(s, r)))?;
+        if real[0].1 != imaginary[0].1 || real[1].1 == imaginary[1].1 {
+            return None;
+        }
+        let mut operands = vec![self.zip(&[p, s])?, self.zip(&[r, q])?];
+        match (real.get(2), imaginary.get(2)) {
+            (Some(&(re, false)), Some(&(im, false))) => operands.push(self.zip(&[re, im])?),
+            (None, _) => {}
+            _ => return None,
+        }
+        let first = if real[0].1 { Rotation::Half } else { Rotation::None };
+        let second = if real[1].1 { Rotation::Quarter } else { Rotation::ThreeQuarters };
+        let partial = self.graph.paired(Kind::RotatedProduct(first), &operands, parts, self.depth);
+        Some(self.graph.paired(
+            Kind::RotatedProduct(second),
+            &[operands[0], operands[1], partial],
+            parts,
+            self.depth,
+        ))
+    }
+}
