@@ -31,7 +31,11 @@ impl Ty {
     }
 
     fn splat(self, value: i32) -> String {
-        if self.lanes == 1 { value.to_string() } else { format!("splat ({} {value})", self.element) }
+        if self.lanes == 1 {
+            value.to_string()
+        } else {
+            format!("splat ({} {value})", self.element)
+        }
     }
 }
 
@@ -57,7 +61,8 @@ impl Grid {
         let (mask, pointers, name) = (t.of("i1"), t.of("ptr"), self.rows.len());
         let parameters = format!("{t} %a, {t} %b, {mask} %m, ptr %p, {pointers} %q, i32 %i");
         let body = body.replace("; ", "\n  ");
-        writeln!(self.text, "define void @f{name}({parameters}) {{\n  {body}\n  ret void\n}}").unwrap();
+        writeln!(self.text, "define void @f{name}({parameters}) {{\n  {body}\n  ret void\n}}")
+            .unwrap();
         self.rows.push(row);
     }
 
@@ -72,18 +77,36 @@ impl Grid {
         if t.is_float() {
             return self.add("arithmetic", t, format!("%r = fneg {t} %a"));
         }
-        for (op, value) in [("add", 100), ("mul", 10), ("and", 127), ("xor", -1), ("sdiv", 7), ("udiv", 8), ("shl", 3)] {
+        for (op, value) in [
+            ("add", 100),
+            ("mul", 10),
+            ("and", 127),
+            ("xor", -1),
+            ("sdiv", 7),
+            ("udiv", 8),
+            ("shl", 3),
+        ] {
             self.add("immediates", t, format!("%r = {op} {t} %a, {}", t.splat(value)));
         }
-        self.add("arithmetic", t, format!("%probe = shl {t} %a, {}; %r = add {t} %probe, %b", t.splat(3)));
-        for wide in INTS.map(|int| t.of(int)).into_iter().filter(|wide| wide.bits() == 2 * t.bits()) {
+        self.add(
+            "arithmetic",
+            t,
+            format!("%probe = shl {t} %a, {}; %r = add {t} %probe, %b", t.splat(3)),
+        );
+        for wide in INTS.map(|int| t.of(int)).into_iter().filter(|wide| wide.bits() == 2 * t.bits())
+        {
             let extend = format!("%x = sext {t} %a to {wide}; %y = sext {t} %b to {wide}");
-            self.add("arithmetic", t, format!("{extend}; %probe = mul {wide} %x, %y; %r = add {wide} %probe, %x"));
+            self.add(
+                "arithmetic",
+                t,
+                format!("{extend}; %probe = mul {wide} %x, %y; %r = add {wide} %probe, %x"),
+            );
         }
     }
 
     fn casts(&mut self, t: Ty) {
-        for to in INTS.into_iter().chain(FLOATS).map(|element| t.of(element)).filter(|&to| to != t) {
+        for to in INTS.into_iter().chain(FLOATS).map(|element| t.of(element)).filter(|&to| to != t)
+        {
             let widens = to.bits() > t.bits();
             let ops = match (t.is_float(), to.is_float()) {
                 (false, false) if widens => "sext zext",
@@ -96,13 +119,24 @@ impl Grid {
             for op in ops.split(' ') {
                 self.add("casts", t, format!("%r = {op} {t} %a to {to}"));
                 if t.is_float() == to.is_float() && widens {
-                    self.add("casts", t, format!("%x = load {t}, ptr %p; %r = {op} {t} %x to {to}"));
+                    self.add(
+                        "casts",
+                        t,
+                        format!("%x = load {t}, ptr %p; %r = {op} {t} %x to {to}"),
+                    );
                 } else if t.is_float() == to.is_float() {
-                    self.add("casts", t, format!("%probe = {op} {t} %a to {to}; store {to} %probe, ptr %p"));
+                    self.add(
+                        "casts",
+                        t,
+                        format!("%probe = {op} {t} %a to {to}; store {to} %probe, ptr %p"),
+                    );
                 }
             }
             if t.lanes > 1 && ops == "sext zext" {
-                let load = format!("call {t} @llvm.masked.load(ptr align 8 %p, {} %m, {t} %b)", t.of("i1"));
+                let load = format!(
+                    "call {t} @llvm.masked.load(ptr align 8 %p, {} %m, {t} %b)",
+                    t.of("i1")
+                );
                 self.add("casts", t, format!("%x = {load}; %r = zext {t} %x to {to}"));
                 let extend = format!("%probe = sext {t} %a to {to}; %y = sext {t} %b to {to}");
                 self.add("casts", t, format!("{extend}; %r = add {to} %probe, %y"));
@@ -118,7 +152,9 @@ impl Grid {
         let compare = if t.is_float() { "fcmp olt" } else { "icmp slt" };
         self.add("compares", t, format!("%r = {compare} {t} %a, %b"));
         self.add("compares", t, format!("%r = select {m} %m, {t} %a, {t} %b"));
-        let least = |c: &str, s: &str| format!("%{c} = {compare} {t} %a, %b; %{s} = select {m} %{c}, {t} %a, {t} %b");
+        let least = |c: &str, s: &str| {
+            format!("%{c} = {compare} {t} %a, %b; %{s} = select {m} %{c}, {t} %a, {t} %b")
+        };
         self.add("compares", t, least("probe", "r"));
         self.add("compares", t, least("c", "r"));
         if n == 1 {
@@ -130,7 +166,15 @@ impl Grid {
             [&|_| 0, &|i| n - 1 - i, &|i| i ^ 1, &|i| i + n * (i % 2), &|i| (i * 3 + 1) % (2 * n)];
         for pick in picks {
             let lanes: Vec<String> = (0..n).map(|lane| format!("i32 {}", pick(lane))).collect();
-            self.add("lanes", t, format!("%r = shufflevector {t} %a, {t} %b, {} <{}>", t.of("i32"), lanes.join(", ")));
+            self.add(
+                "lanes",
+                t,
+                format!(
+                    "%r = shufflevector {t} %a, {t} %b, {} <{}>",
+                    t.of("i32"),
+                    lanes.join(", ")
+                ),
+            );
         }
     }
 
@@ -140,13 +184,27 @@ impl Grid {
             self.add("memory", t, format!("%r = load {t}, ptr %p, align {align}"));
             self.add("memory", t, format!("store {t} %a, ptr %p, align {align}"));
             if t.lanes > 1 {
-                for (load, store, at) in [("load", "store", format!("ptr align {align} %p")), ("gather", "scatter", format!("{q} align {align} %q"))] {
-                    self.add("memory", t, format!("%r = call {t} @llvm.masked.{load}({at}, {m} %m, {t} %b)"));
-                    self.add("memory", t, format!("call void @llvm.masked.{store}({t} %a, {at}, {m} %m)"));
+                for (load, store, at) in [
+                    ("load", "store", format!("ptr align {align} %p")),
+                    ("gather", "scatter", format!("{q} align {align} %q")),
+                ] {
+                    self.add(
+                        "memory",
+                        t,
+                        format!("%r = call {t} @llvm.masked.{load}({at}, {m} %m, {t} %b)"),
+                    );
+                    self.add(
+                        "memory",
+                        t,
+                        format!("call void @llvm.masked.{store}({t} %a, {at}, {m} %m)"),
+                    );
                 }
             }
         }
-        for index in ["1", "31", "4097", "%i"].into_iter().filter(|_| t.lanes == 1 || t.bits() * t.lanes == 128) {
+        for index in ["1", "31", "4097", "%i"]
+            .into_iter()
+            .filter(|_| t.lanes == 1 || t.bits() * t.lanes == 128)
+        {
             self.add("memory", t, format!("%r = getelementptr {t}, ptr %p, i32 {index}"));
         }
         if t.lanes > 2 {
@@ -158,27 +216,42 @@ impl Grid {
         for bytes in [1, 4, 7, 16, 100].into_iter().filter(|_| t.lanes == 1 && e.starts_with('i')) {
             let p = format!("ptr align {} %p", t.bits() / 8);
             for (name, second) in [("memcpy", p.as_str()), ("memmove", &p), ("memset", "i8 1")] {
-                self.add("memory", t, format!("call void @llvm.{name}({p}, {second}, i32 {bytes}, i1 false)"));
+                self.add(
+                    "memory",
+                    t,
+                    format!("call void @llvm.{name}({p}, {second}, i32 {bytes}, i1 false)"),
+                );
             }
         }
     }
 
     fn reductions(&mut self, t: Ty) {
         let e = t.element;
-        let plain = if t.is_float() { "fmin fmax" } else { "add mul and or xor smin smax umin umax" };
+        let plain =
+            if t.is_float() { "fmin fmax" } else { "add mul and or xor smin smax umin umax" };
         for op in plain.split(' ') {
             self.add("reductions", t, format!("%r = call {e} @llvm.vector.reduce.{op}({t} %a)"));
         }
         for (flags, op) in [("", "fadd"), ("fast", "fadd"), ("", "fmul"), ("fast", "fmul")] {
             if t.is_float() {
-                self.add("reductions", t, format!("%r = call {flags} {e} @llvm.vector.reduce.{op}({e} 1.0, {t} %a)"));
+                self.add(
+                    "reductions",
+                    t,
+                    format!("%r = call {flags} {e} @llvm.vector.reduce.{op}({e} 1.0, {t} %a)"),
+                );
             }
         }
         if !t.is_float() && t.bits() < 32 {
             let w = t.of("i32");
             let sum = format!("%r = call i32 @llvm.vector.reduce.add({w} %z)");
             self.add("reductions", t, format!("%z = sext {t} %a to {w}; {sum}"));
-            self.add("reductions", t, format!("%x = sext {t} %a to {w}; %y = sext {t} %b to {w}; %z = mul {w} %x, %y; {sum}"));
+            self.add(
+                "reductions",
+                t,
+                format!(
+                    "%x = sext {t} %a to {w}; %y = sext {t} %b to {w}; %z = mul {w} %x, %y; {sum}"
+                ),
+            );
         }
     }
 
@@ -194,15 +267,27 @@ impl Grid {
             for name in ["fabs", "sqrt"] {
                 self.add("intrinsics", t, format!("%r = call {t} @llvm.{name}({t} %a)"));
             }
-            self.add("intrinsics", t, format!("%r = call {t} @llvm.fmuladd({t} %a, {t} %b, {t} %a)"));
+            self.add(
+                "intrinsics",
+                t,
+                format!("%r = call {t} @llvm.fmuladd({t} %a, {t} %b, {t} %a)"),
+            );
             for (name, to) in [("fptosi", "i16"), ("fptosi", "i32"), ("fptoui", "i32")] {
-                self.add("intrinsics", t, format!("%r = call {} @llvm.{name}.sat({t} %a)", t.of(to)));
+                self.add(
+                    "intrinsics",
+                    t,
+                    format!("%r = call {} @llvm.{name}.sat({t} %a)", t.of(to)),
+                );
             }
         } else {
             self.add("intrinsics", t, format!("%r = call {t} @llvm.abs({t} %a, i1 false)"));
         }
         if t.element == "i32" && t.lanes > 1 {
-            self.add("intrinsics", t, format!("%r = call {} @llvm.get.active.lane.mask(i32 %i, i32 100)", t.of("i1")));
+            self.add(
+                "intrinsics",
+                t,
+                format!("%r = call {} @llvm.get.active.lane.mask(i32 %i, i32 100)", t.of("i1")),
+            );
         }
     }
 

@@ -1,0 +1,28 @@
+//! A seeded slice of the generated loop nests.
+
+use crate::kit::HELIAC;
+use heliac_nests::{Checker, Nest, batch, flags_for, generate, is_fast_math};
+
+fn assert_batches(numbers: std::ops::Range<u64>, size: u64, with_interrupts: bool) {
+    let compiler = [HELIAC, "cc", "--verify-each"].map(String::from).to_vec();
+    let checker = Checker::new(compiler, with_interrupts).unwrap();
+    for number in numbers {
+        let nest = |mut choices| generate(&mut choices, is_fast_math(number));
+        let nests: Vec<Nest> = batch(number, size).into_iter().map(nest).collect();
+        let outcome = checker.check(&nests.iter().collect::<Vec<_>>(), &flags_for(number)).unwrap();
+        for (index, failure) in outcome.failures.iter().enumerate() {
+            assert_eq!(*failure, None, "batch {number}:\n{}", nests[index].source(index));
+        }
+        assert_eq!(outcome.interrupts > 0, with_interrupts);
+    }
+}
+
+#[test]
+fn generated_nests_match_the_reference() {
+    assert_batches(0..5, 24, false);
+}
+
+#[test]
+fn generated_nests_survive_interrupts() {
+    assert_batches(11..12, 10, true);
+}
