@@ -50,7 +50,7 @@ fn short_transfers_of_every_length_and_overlap_are_right() {
 fn a_string_that_is_copied_whole_is_padded_to_a_word() {
     let source = r#"
 #include "check.h"
-NOINLINE void use(char *text) { puts(text); }
+NOINLINE void use(char *text) { text[0] ^= rnd() & 32; puts(text); }
 int main(void) { char text[] = "fourteen bytes"; use(text); }"#;
     assert!(optimised_ir(source, "-O2").contains(r#"[16 x i8] c"fourteen bytes\00\00""#));
     assert!(optimised_ir(source, "-O2 --no-pad-globals").contains("[15 x i8] c"));

@@ -144,6 +144,7 @@ impl Model for Custom {
 #[test]
 fn every_answer_of_an_outside_model_changes_the_output() {
     let source = "void f(int *a, int *b, int n) { for (int i = 0; i < n; i++) a[i] = b[i] + 1000; }
+                  void h(int *a, int *end) { for (; a != end; a++) *a += 1; }
                   void g(int *a, int s, int n) { for (int i = 0; i < n; i++) a[i] = a[i + s] + a[i + 2 * s]; }";
     let front = "clang-22 --target=arm-none-eabi -Os -fno-vectorize -S -emit-llvm -x c - -o -";
     let ir = output_of(&mut command(front), source).replace("optsize", "");
@@ -159,13 +160,14 @@ fn every_answer_of_an_outside_model_changes_the_output() {
         unroll_factor: 1,
     };
     let bare = Custom { is_indexed: false, ..plain };
+
     let pairs = [
         (plain, Custom { registers: 3, ..plain }),
         (plain, Custom { addressing: Addressing::PreIndexed, ..plain }),
         (plain, bare),
         (bare, Custom { scales: false, ..bare }),
         (plain, Custom { largest_immediate: 255, ..plain }),
-        (bare, Custom { has_hardware_loops: true, ..bare }),
+        (plain, Custom { has_hardware_loops: true, ..plain }),
         (plain, Custom { unroll_factor: 2, ..plain }),
     ];
     for (index, (one, other)) in pairs.into_iter().enumerate() {

@@ -145,7 +145,7 @@ fn an_outer_loop_takes_the_counter_only_if_no_inner_one_does() {
 
 #[test]
 fn wls_replaces_a_test_for_zero() {
-    let source = "void f(volatile int *p, unsigned n) { for (n >>= 2; n; n--) *p = 1; }";
+    let source = "void f(volatile int *p, unsigned n) { for (*p = n; n; n--) *p = 1; }";
     assert!(assembly(source, "-O2 --no-unroll").contains("wls"));
     assert!(!assembly(source, "-O2 --no-unroll --no-while-loops").contains("wls"));
 }

@@ -4,11 +4,11 @@
 pub mod kit;
 
 mod assembly;
-mod files;
-mod intrinsics;
 mod combines;
 mod costs;
+mod files;
 mod hardware_loops;
+mod intrinsics;
 mod kernels;
 mod nests;
 mod operations;

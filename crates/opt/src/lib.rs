@@ -17,6 +17,7 @@ mod promote;
 mod strength;
 mod transfers;
 mod unroll;
+mod unswitch;
 mod vectorize;
 
 pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication};

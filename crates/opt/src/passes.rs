@@ -84,6 +84,12 @@ pub static PASSES: &[Pass] = &[
         run: crate::calls::explain,
     },
     Pass {
+        name: "unswitch",
+        description: "Move the guards of inner loops out of the loops around them",
+        needs: Form::Loops,
+        run: crate::unswitch::run,
+    },
+    Pass {
         name: "unroll-early",
         description: "Fully unroll loops that would stand in the vectoriser's way",
         needs: Form::ClosedLoops,
@@ -143,6 +149,7 @@ const PIPELINE: &[&str] = &[
     "inline-transfers",
     "clean-up",
     "licm",
+    "unswitch",
     "vectorize",
     "gathers",
     "unroll",

@@ -14,6 +14,7 @@ use copy::Body;
 use decide::{Decision, Plan};
 use heliac_analysis::{Evolution, Loop, LoopForest};
 use heliac_ir::{Function, Position, Table, UnrollHint};
+use indexmap::IndexMap;
 
 const MAX_ROUNDS: usize = 5;
 
@@ -25,11 +26,12 @@ pub(crate) enum Stage {
 }
 
 pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
-    for round in 1..=MAX_ROUNDS {
+    let mut refusals = IndexMap::new();
+    for _ in 0..MAX_ROUNDS {
         let forest = canonical::canonicalise_loops(func);
         canonical::close_loops(func, &forest);
         let evolution = Evolution::new(func, &forest);
-        let (mut plans, mut refusals) = (Vec::new(), Vec::new());
+        let mut plans = Vec::new();
         let mut waits: Table<Loop, bool> = Table::default();
         for lp in forest.loops() {
             let parent = forest.parent(lp).filter(|_| stage == Stage::Late && !waits[lp]);
@@ -45,14 +47,15 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
                         plans.push((lp, plan));
                         break;
                     }
-                    Decision::Refuse(why) => refusals.push((forest.origin(func, lp), why)),
+                    // The first reason is the one that speaks of the loop as it was written.
+                    Decision::Refuse(why) => {
+                        refusals
+                            .entry((forest.origin(func, lp), forest.is_innermost(lp)))
+                            .or_insert(why);
+                    }
                     Decision::Leave => {}
                 }
             }
-        }
-        if plans.is_empty() || round == MAX_ROUNDS {
-            refusals.dedup();
-            refusals.into_iter().for_each(|(origin, why)| cx.missed(func, origin, why));
         }
         if plans.is_empty() {
             break;
@@ -63,6 +66,7 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
         promote::promote_locals(func);
         cleanup::clean_up(func, cx.module);
     }
+    refusals.into_iter().for_each(|((origin, _), why)| cx.missed(func, origin, why));
     canonical::remove_trivial_phis(func);
 }
 
