@@ -76,6 +76,9 @@ fn test_function(intrinsic: &Prototype, random: &mut Random) -> String {
         }
         args.push(if ty == "int" {
             immediate(intrinsic, random).to_string()
+        } else if name == "vctp64q_m" && ty.contains("pred") {
+            // clang 22 reads only the first bit of each lane, where the instruction reads all.
+            format!("(*({ty} *){place} & 0x101) * 0xff")
         } else if takes_constant && is_scalar {
             (random.below(128) << (8 * random.below(lane_bits(ty) / 8))).to_string()
         } else if ty.ends_with('*') && is_memory && !is_base {

@@ -111,6 +111,8 @@ pub struct LoopHints {
     pub unroll_and_jam: UnrollHint,
     /// `heliac.loop.counted`: the latch tests a counter that is meant for a hardware loop.
     pub counted: bool,
+    /// `heliac.loop.independent`: no iteration touches a byte that another one writes.
+    pub independent: bool,
     /// Properties that heliac does not read.
     pub other: Vec<MdId>,
 }

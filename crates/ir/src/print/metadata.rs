@@ -53,6 +53,7 @@ impl Printer<'_> {
         add("llvm.loop.isvectorized", count(hints.vectorized.then_some(1)));
         add("llvm.loop.unroll.runtime.disable", marker(hints.unroll_runtime_disabled));
         add("heliac.loop.counted", marker(hints.counted));
+        add("heliac.loop.independent", marker(hints.independent));
         for (pass, hint) in [("unroll", hints.unroll), ("unroll_and_jam", hints.unroll_and_jam)] {
             let (what, operand) = match hint {
                 UnrollHint::Unspecified => continue,

@@ -182,6 +182,7 @@ fn apply_hint(hints: &mut LoopHints, name: Symbol, number: Option<u32>) -> bool 
         "isvectorized" => hints.vectorized = on,
         "unroll.runtime.disable" => hints.unroll_runtime_disabled = true,
         "heliac.loop.counted" => hints.counted = true,
+        "heliac.loop.independent" => hints.independent = true,
         other => match other.split_once('.').and_then(|(pass, what)| Some((pass, unroll(what)?))) {
             Some(("unroll", hint)) => hints.unroll = hint,
             Some(("unroll_and_jam", hint)) => hints.unroll_and_jam = hint,
