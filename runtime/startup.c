@@ -1,6 +1,6 @@
 // Start-up code and newlib's system calls for QEMU's Cortex-M boards, by semihosting.
 //
-// A fault or a time-out ends the program with one last line on standard error:
+// A fault or a time-out ends the program with one last report on standard error:
 // "heliac-stop: REASON PC LR CFSR ADDRESS", with the numbers in hexadecimal.
 #include <errno.h>
 #include <fcntl.h>
@@ -112,7 +112,7 @@ static void stop(const char *reason, const uint32_t *frame) {
   uint32_t status = CFSR, address = status & 0x80 ? MMFAR : BFAR;
   int has_frame = !(status & 0x101010);
   uint32_t numbers[] = {has_frame ? frame[6] : 0, has_frame ? frame[5] : 0, status, address};
-  char line[64] = "\nheliac-stop: ";
+  char line[64] = "heliac-stop: ";
   strcat(line, reason);
   char *next = line + strlen(line);
   for (int i = 0; i < 4; i++) {

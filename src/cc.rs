@@ -8,13 +8,12 @@ mod link;
 mod toolchain;
 
 pub(crate) use arguments::{Input, Invocation, Language, Mode};
-pub(crate) use toolchain::Toolchain;
+pub(crate) use toolchain::{GCC, Toolchain, ask, execute, newlib_headers, on_path};
 
 use crate::error::diagnostic;
 use crate::files::{self, Scratch};
 use crate::pipeline::{Goal, Outcome, Settings, Unit};
 use crate::{Error, ErrorKind, cli};
-use heliac_target::Features;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -65,7 +64,7 @@ impl Driver {
         match mode {
             Mode::Link if !inputs.is_empty() => {
                 let scratch = Scratch::new()?;
-                let objects = self.objects(&scratch)?;
+                let objects = self.objects(&scratch, false)?;
                 self.link(&objects, output.as_deref().unwrap_or("a.out".as_ref()))
             }
             Mode::Link | Mode::Query => {
@@ -102,14 +101,15 @@ impl Driver {
     }
 
     /// The linker's operands in their order, with each source replaced by its object.
-    pub fn objects(&self, scratch: &Scratch) -> Result<Vec<OsString>, Error> {
+    pub fn objects(&self, scratch: &Scratch, by_clang: bool) -> Result<Vec<OsString>, Error> {
         let operand = |(index, input): (usize, &Input)| {
             if !input.is_source() {
                 return Ok(input.path.clone().into());
             }
             let stem = input.path.file_stem().unwrap_or_default().to_string_lossy();
             let object = scratch.path(format!("{index}-{stem}.o"));
-            self.translate(input, Mode::Object, &object).map(|()| object.into())
+            let compile = if by_clang { Self::hand_to_clang } else { Self::translate };
+            compile(self, input, Mode::Object, &object).map(|()| object.into())
         };
         self.invocation.inputs.iter().enumerate().map(operand).collect()
     }
@@ -182,7 +182,7 @@ impl Driver {
         let goal = if self.invocation.emit_ir { Goal::Ir } else { Goal::Assembly };
         let switches = &self.invocation.switches;
         let mut extra = self.dependency_flags(input, output);
-        if switches.wants_remarks() {
+        if switches.wants_locations() {
             extra.extend(Self::location_flags());
         }
         let ir = self.front_end(input, &extra)?;
@@ -193,8 +193,8 @@ impl Driver {
         let unit = Unit::new(&name, &ir);
         let outcome = cli::compile_unit(&unit, &self.settings, goal)
             .map_err(|error| self.located(input, &name, goal, error))?;
-        switches.show_remarks(&unit, &outcome);
-        self.warn_of_lost_helium(&outcome);
+        self.invocation.warn_of_lost_helium(outcome.subtarget);
+        switches.review(&unit, &outcome)?;
         Ok(outcome)
     }
 
@@ -212,30 +212,6 @@ impl Driver {
             .ok()
             .and_then(|ir| crate::pipeline::run(&Unit::new(name, &ir), &settings, goal).err());
         again.unwrap_or(error)
-    }
-
-    fn warn_of_lost_helium(&self, outcome: &Outcome) {
-        let subtarget = outcome.subtarget;
-        let lost = subtarget.core.features() - subtarget.features;
-        let Some(flag) = &self.invocation.float_restriction else { return };
-        let part = match (lost.contains(Features::MVE), lost.contains(Features::MVE_FP)) {
-            (true, _) => "all of Helium",
-            (false, true) => "Helium's floating point",
-            (false, false) => return,
-        };
-        let remedy = match flag.starts_with("-mfpu") {
-            true => "leave it out, since `-mcpu` already chooses the FPU",
-            false => "`-mfloat-abi=softfp` keeps both Helium and the calling convention",
-        };
-        let core = subtarget.core.keyword();
-        let message = format!("`{flag}` switches off {part} on the {core}; {remedy}");
-        self.warn(&format!("{message} [-Whelium-disabled]"));
-    }
-
-    fn warn(&self, message: &str) {
-        if !self.invocation.compiler.iter().any(|word| word == "-w") {
-            files::report(diagnostic(None, "warning", message));
-        }
     }
 
     /// Makes one assembly or object file.
@@ -269,7 +245,7 @@ impl Driver {
         })
     }
 
-    pub fn hand_to_clang(&self, input: &Input, mode: Mode, output: &Path) -> Result<(), Error> {
+    fn hand_to_clang(&self, input: &Input, mode: Mode, output: &Path) -> Result<(), Error> {
         let mut clang = self.clang();
         clang.args(self.dependency_flags(input, output));
         clang.arg(if mode == Mode::Assembly { "-S" } else { "-c" }).arg("-o").arg(output);

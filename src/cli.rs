@@ -5,8 +5,8 @@ mod switches;
 pub(crate) use switches::Switches;
 
 use crate::pipeline::{self, Goal, Outcome, Settings, Unit};
-use crate::{CostKind, Error, ErrorKind, cc, cost, files};
-use clap::{Args, Parser, Subcommand};
+use crate::{CostKind, Error, ErrorKind, cc, cost, explain, files, run, setup};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use heliac_opt::{OptLevel, PASSES};
 use heliac_target::{Core, unknown_name};
 use std::ffi::OsString;
@@ -21,6 +21,8 @@ const INTERNAL_ERROR: u8 = 70;
 const EXAMPLES: &str = "\
 Examples:
   heliac cc -O3 -c fir.c                Compile C for the Cortex-M55, with clang's flags
+  heliac explain fir.c                  Say what became of each loop, and what to change
+  heliac run --compare clang main.c     Run on QEMU, and compare the cycles with clang's
   heliac compile fir.ll -o fir.s        Compile LLVM IR to assembly
   heliac opt fir.ll --passes lsr        Run one pass, and print the IR";
 
@@ -46,6 +48,12 @@ enum Command {
         #[command(flatten)]
         _switches: Switches,
     },
+    /// Say what became of each loop, what it costs, and what to change
+    #[command(after_help = explain::HELP, override_usage = "heliac explain [OPTIONS] <FILE>... [FLAGS]")]
+    Explain(explain::ExplainOptions),
+    /// Build a program and run it on QEMU
+    #[command(after_help = run::HELP, override_usage = "heliac run [OPTIONS] <FILE>... [FLAGS]")]
+    Run(run::RunOptions),
     /// Compile LLVM IR text to assembly
     Compile {
         /// The IR; `-` is standard input
@@ -81,6 +89,25 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Check that clang, the linker, newlib and QEMU are installed
+    Doctor,
+    /// Print a toolchain file for a build system
+    #[command(
+        after_help = "Example:\n  heliac toolchain cmake -o heliac.cmake && cmake -B build --toolchain $PWD/heliac.cmake"
+    )]
+    Toolchain {
+        #[arg(value_parser = ["cmake"])]
+        system: String,
+        /// The core to build for
+        #[arg(long, default_value = "cortex-m55", value_parser = Core::from_name)]
+        cpu: Core,
+        /// Where to write; `-` is standard output
+        #[arg(short, value_name = "FILE", default_value = "-")]
+        output: PathBuf,
+    },
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  source <(heliac completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 /// What the commands that take IR have in common.
@@ -111,7 +138,7 @@ impl IrJob {
         let (name, text) = (files::input_name(&input), files::read_ir(&input)?);
         let unit = Unit::new(&name, &text);
         let outcome = compile_unit(&unit, &settings, goal)?;
-        self.switches.show_remarks(&unit, &outcome);
+        self.switches.review(&unit, &outcome)?;
         files::write_output(&self.output, outcome.text.as_bytes())
     }
 }
@@ -146,11 +173,33 @@ pub(crate) fn compile_unit(unit: &Unit, settings: &Settings, goal: Goal) -> Resu
     })
 }
 
-fn dispatch(words: Vec<OsString>) -> Result<u8, Error> {
-    let wants_help = words.iter().any(|word| word == "--help" || word == "-h");
-    if words.get(1).is_some_and(|word| word == "cc") && !wants_help {
-        return cc::main(&words[2..]).map(|()| 0);
+/// Takes out the words that are for clang, which the parser of heliac's own options must not see.
+fn take_compiler_words(words: &mut Vec<OsString>) -> Vec<OsString> {
+    let mut cli = Cli::command();
+    cli.build();
+    let takes_flags = |name: &&str| matches!(*name, "cc" | "explain" | "run");
+    let name = words.get(1).and_then(|word| word.to_str()).filter(takes_flags);
+    let Some(command) = name.and_then(|name| cli.find_subcommand(name)) else { return Vec::new() };
+    let (mut rest, mut others) = (words.split_off(2).into_iter(), Vec::new());
+    while let Some(word) = rest.next() {
+        let text = word.to_string_lossy().into_owned();
+        let long = text.strip_prefix("--").and_then(|long| long.split('=').next());
+        let option =
+            command.get_arguments().find(|option| long.is_some() && option.get_long() == long);
+        match option.filter(|_| command.get_name() != "cc") {
+            Some(option) if option.get_action().takes_values() && !text.contains('=') => {
+                words.extend([word].into_iter().chain(rest.next()));
+            }
+            None if text != "-h" && text != "--help" => others.push(word),
+            _ => words.push(word),
+        }
     }
+    others
+}
+
+/// Gives the exit status.
+fn dispatch(mut words: Vec<OsString>) -> Result<u8, Error> {
+    let compiler_words = take_compiler_words(&mut words);
     let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(error) => {
@@ -159,7 +208,18 @@ fn dispatch(words: Vec<OsString>) -> Result<u8, Error> {
         }
     };
     match cli.command {
-        Command::Cc { _args, .. } => cc::main(&_args)?,
+        Command::Cc { .. } => cc::main(&compiler_words)?,
+        Command::Explain(options) => explain::main(&options, &compiler_words)?,
+        Command::Run(options) => return run::main(&options, &compiler_words),
+        Command::Doctor => return Ok(if setup::doctor()? { 0 } else { BAD_INPUT }),
+        Command::Toolchain { cpu, output, .. } => {
+            files::write_output(&output, setup::cmake_toolchain(cpu)?.as_bytes())?;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "heliac", &mut script);
+            files::write_output("-".as_ref(), &script)?;
+        }
         Command::Compile { input, job } => job.run(input, None, Goal::Assembly)?,
         Command::Opt { input: Some(input), passes, list_passes: false, job } => {
             job.run(input, passes, Goal::Ir)?;

@@ -34,6 +34,14 @@ pub(crate) struct Place {
     pub text: Option<String>,
 }
 
+impl Place {
+    /// A place in a source file. `column` counts bytes; 0 stands for the line's first word.
+    pub fn in_file(path: &std::path::Path, line: u32, column: u32) -> Self {
+        let (text, column) = crate::files::source_line(path, line, column);
+        Self { file: crate::files::short_name(path), line, column, text }
+    }
+}
+
 impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

@@ -50,13 +50,15 @@ pub(crate) fn read_ir(path: &Path) -> Result<String, Error> {
     }
 }
 
-/// The text of a source file: UTF-8, or else Latin-1, without a byte-order mark.
-pub(crate) fn read_source(path: &Path) -> Option<String> {
-    fs::metadata(path).ok().filter(|metadata| metadata.is_file())?;
-    let bytes = fs::read(path).ok()?;
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
+/// Source text: UTF-8, or else Latin-1, without a byte-order mark.
+fn decode(bytes: &[u8]) -> String {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
     let latin1 = |_| bytes.iter().map(|&byte| char::from(byte)).collect();
-    Some(std::str::from_utf8(bytes).map_or_else(latin1, str::to_owned))
+    std::str::from_utf8(bytes).map_or_else(latin1, str::to_owned)
+}
+
+pub(crate) fn read_source(path: &Path) -> Option<String> {
+    path.is_file().then(|| fs::read(path).ok()).flatten().map(|bytes| decode(&bytes))
 }
 
 /// Writes to a file, or to standard output. A regular file is replaced in one step.
@@ -121,4 +123,25 @@ pub(crate) fn save_reproducer(ir: &str) -> io::Result<PathBuf> {
     let mut file = tempfile::Builder::new().prefix("heliac-crash-").suffix(".ll").tempfile()?;
     write!(file, "; heliac {}: {}\n{ir}", env!("CARGO_PKG_VERSION"), words.join(" "))?;
     Ok(file.keep()?.1)
+}
+
+/// A path as messages show it: from the current folder, if it lies within that.
+pub(crate) fn short_name(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+/// A line of a source file, and which of its characters a column in bytes points at.
+pub(crate) fn source_line(path: &Path, line: u32, column: u32) -> (Option<String>, u32) {
+    let read = || {
+        let bytes = fs::read(path).ok()?;
+        Some(bytes.split(|&byte| byte == b'\n').nth(line.checked_sub(1)? as usize)?.to_vec())
+    };
+    let Some(bytes) = path.is_file().then(read).flatten() else { return (None, column.max(1)) };
+    let before = match column as usize {
+        0 => bytes.len() - bytes.trim_ascii_start().len(),
+        column => (column - 1).min(bytes.len()),
+    };
+    let text = decode(&bytes).trim_end_matches('\r').to_owned();
+    (Some(text), decode(&bytes[..before]).chars().count() as u32 + 1)
 }

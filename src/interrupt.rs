@@ -45,3 +45,8 @@ impl Drop for Cleanup {
         }
     }
 }
+
+/// Whether a signal is waiting for the guards to be dropped.
+pub(crate) fn is_pending() -> bool {
+    STATE.received.load(SeqCst) != 0
+}

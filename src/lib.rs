@@ -12,10 +12,13 @@ mod cc;
 pub mod cli;
 mod cost;
 mod error;
+mod explain;
 mod files;
 mod interrupt;
 pub mod model;
 mod pipeline;
+mod run;
+mod setup;
 
 pub use cost::{CostKind, FunctionCosts, InstructionCost, LoopCost};
 pub use error::{Error, ErrorKind};

@@ -12,7 +12,7 @@ pub(crate) use unit::Unit;
 use crate::Error;
 use heliac_codegen::object::{self, Definition, ObjectOptions};
 use heliac_codegen::{CompiledFunction, Observer, Stage};
-use heliac_ir::{FnAttrs, Function, Linkage, Module, ModuleInfo, Op, UnrollHint};
+use heliac_ir::{FnAttrs, Function, Linkage, Module, ModuleInfo, Op, Origin, Symbol, UnrollHint};
 use heliac_opt::{Context, Pass, Remark};
 use heliac_target::{Core, Subtarget, TargetError, TargetModel};
 use std::time::Duration;
@@ -40,6 +40,8 @@ pub(crate) struct Settings {
     pub threads: Option<usize>,
     /// The front end marked every loop as not to be unrolled, so that the mark says nothing.
     pub ignore_unroll_marks: bool,
+    /// Fill [`Outcome::functions`].
+    pub wants_reports: bool,
 }
 
 impl Settings {
@@ -67,12 +69,21 @@ pub(crate) struct Outcome {
     /// The one that the module's first function is compiled for.
     pub subtarget: Subtarget,
     pub remarks: Vec<Remark>,
+    pub functions: Vec<FunctionReport>,
+}
+
+pub(crate) struct FunctionReport {
+    pub name: Symbol,
+    /// Where each loop was before any pass ran.
+    pub source_loops: Vec<Origin>,
+    pub code: CompiledFunction,
 }
 
 /// What became of one function.
 struct Finished {
     function: Function,
     subtarget: Subtarget,
+    source_loops: Vec<Origin>,
     code: Option<CompiledFunction>,
     remarks: Vec<Remark>,
 }
@@ -153,6 +164,11 @@ fn run_module(
         Some(first) => first.subtarget,
         None => job.subtarget(&FnAttrs::default()).map_err(Error::input)?,
     };
+    let report = |finished: &Finished| {
+        let (name, source_loops) = (finished.function.name, finished.source_loops.clone());
+        Some(FunctionReport { name, source_loops, code: finished.code.clone()? })
+    };
+    let functions = finished.iter().filter(|_| settings.wants_reports).filter_map(report).collect();
     supervisor.start("write");
     let (text, info) = match goal {
         Goal::Ir => {
@@ -171,7 +187,7 @@ fn run_module(
         }
     };
     supervisor.stop();
-    Ok(Outcome { text, info, subtarget, remarks })
+    Ok(Outcome { text, info, subtarget, remarks, functions })
 }
 
 /// What all functions of a module share.
@@ -206,6 +222,9 @@ impl Job<'_> {
         if settings.ignore_unroll_marks {
             forget_unroll_marks(&mut function);
         }
+        let forest = settings.wants_reports.then(|| heliac_analysis::LoopForest::new(&function));
+        let origins = forest.iter().flat_map(|all| all.loops().map(|lp| all.origin(&function, lp)));
+        let source_loops = origins.collect();
         let model = settings.model(|| Ok(subtarget)).map_err(Error::input)?;
         let back_end = pricing::BackEnd(subtarget);
         let mut cx = Context::new(info, &*model, &settings.optimiser);
@@ -229,7 +248,8 @@ impl Job<'_> {
                 .map_err(|error| unit.back_end_error(error, info, Some(function.name)))?;
             supervisor.after(LEGALIZE, Stage::Ir(&function));
         }
-        let mut finished = Finished { function, subtarget, code: None, remarks: cx.remarks };
+        let mut finished =
+            Finished { function, subtarget, source_loops, code: None, remarks: cx.remarks };
         if self.goal == Goal::Assembly {
             let options = heliac_codegen::Options {
                 level: settings.optimiser.level,

@@ -4,8 +4,10 @@
 use super::flags::{self, is_listed};
 use crate::Error;
 use crate::cli::Switches;
+use crate::error::diagnostic;
 use crate::pipeline::Settings;
 use heliac_opt::OptLevel;
+use heliac_target::{Core, Features, Subtarget};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -71,6 +73,8 @@ pub(crate) struct Invocation {
     pub output: Option<PathBuf>,
     /// The flags that choose the core and the ABI, with heliac's defaults added.
     pub target: Vec<OsString>,
+    /// How many of `target`, at its start, are defaults.
+    default_flags: usize,
     pub compiler: Vec<OsString>,
     pub assembler: Vec<OsString>,
     pub switches: Switches,
@@ -82,7 +86,7 @@ pub(crate) struct Invocation {
     /// The user says where the C library is.
     pub has_own_headers: bool,
     /// A flag that may switch Helium off without the user meaning to.
-    pub float_restriction: Option<String>,
+    float_restriction: Option<String>,
     /// The flags that cannot be honoured, with what they ask for.
     refused: Vec<(String, &'static str)>,
 }
@@ -248,14 +252,47 @@ impl Invocation {
         let defaults =
             defaults.into_iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| flag.into());
         self.target.splice(0..0, defaults);
+        self.default_flags = self.target.len() - words.len();
 
         let is_deliberate =
             core.is_some_and(|core| core.contains("+no")) || last("-march=").is_some();
-        let silenced =
-            self.compiler.extract_if(.., |word| word == "-Wno-helium-disabled").count() > 0;
+        let silenced = self.compiler.extract_if(.., |word| word == "-Wno-helium-disabled").count()
+            > 0
+            || self.compiler.iter().any(|word| word == "-w");
         let soft = abi.filter(|abi| matches!(abi.as_str(), "-mfloat-abi=soft" | "-msoft-float"));
         let fpu = words.iter().rev().find(|word| word.starts_with("-mfpu="));
         self.float_restriction = soft.or(fpu).filter(|_| !is_deliberate && !silenced).cloned();
+    }
+
+    pub fn warn_of_lost_helium(&self, subtarget: Subtarget) {
+        let lost = subtarget.core.features() - subtarget.features;
+        let Some(flag) = &self.float_restriction else { return };
+        let part = match (lost.contains(Features::MVE), lost.contains(Features::MVE_FP)) {
+            (true, _) => "all of Helium",
+            (false, true) => "Helium's floating point",
+            (false, false) => return,
+        };
+        let remedy = match flag.starts_with("-mfpu") {
+            true => "leave it out, since `-mcpu` already chooses the FPU",
+            false => "`-mfloat-abi=softfp` keeps both Helium and the calling convention",
+        };
+        let core = subtarget.core.keyword();
+        let message = format!("`{flag}` switches off {part} on the {core}; {remedy}");
+        crate::files::report(diagnostic(
+            None,
+            "warning",
+            &format!("{message} [-Whelium-disabled]"),
+        ));
+    }
+
+    /// The core that `-mcpu` names, for input that does not pass through clang.
+    pub fn stated_core(&self) -> Result<Option<Core>, Error> {
+        let stated = self.target[self.default_flags..]
+            .iter()
+            .rev()
+            .find_map(|word| word.to_str()?.strip_prefix("-mcpu="));
+        let name = stated.and_then(|name| name.split('+').next());
+        name.map(Core::from_name).transpose().map_err(Error::input)
     }
 
     /// Fails if a flag asks for code that heliac does not generate.

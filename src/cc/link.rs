@@ -55,6 +55,7 @@ impl Driver {
             return self.execute(&mut gcc, None).map(drop);
         }
         let mut clang = self.clang_for_target();
+        clang.args(self.toolchain.sibling("ld.lld").map(|_| "-fuse-ld=lld"));
         clang.args(["-Wl,--target2=rel", "-o"]).arg(output);
         let gcc = on_path(GCC).filter(|_| !given(&["--sysroot*", "--config*", "-r"]));
         let Some(gcc) = gcc else {

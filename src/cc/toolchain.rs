@@ -62,6 +62,21 @@ impl Toolchain {
         }
     }
 
+    /// Another of LLVM's programs: the one installed with this clang, or else any on the path.
+    pub fn sibling(&self, name: &str) -> Option<PathBuf> {
+        let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+        let beside = self.clang.canonicalize().ok().map(|clang| clang.with_file_name(file));
+        let versioned = |version| on_path(&format!("{name}-{version}"));
+        (beside.filter(|path| path.is_file()))
+            .or_else(|| CLANG_VERSIONS.rev().find_map(versioned))
+            .or_else(|| on_path(name))
+    }
+
+    pub fn llvm_tool(&self, name: &str) -> Result<PathBuf, Error> {
+        let advice = format!("install it (Debian: `apt install llvm-{}`)", self.version);
+        self.sibling(name).ok_or_else(|| Error::input(format!("`{name}` was not found; {advice}")))
+    }
+
     pub fn describe(&self) -> String {
         format!("clang {} ({})", self.version, self.clang.display())
     }

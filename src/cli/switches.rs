@@ -59,6 +59,10 @@ pub(crate) struct Switches {
     #[arg(long, value_parser = ["normal", "max"])]
     effort: Option<String>,
 
+    /// Fail unless each innermost loop of these functions, or of all, is tail-predicated
+    #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',', num_args = 0..=1, require_equals = true)]
+    require_tail_predication: Option<Vec<String>>,
+
     /// Report decisions: -Rpass, -Rpass-missed or -Rpass-analysis, each optionally =PASS|PASS...
     #[arg(short = 'R', value_name = "KIND", value_parser = RemarkFilter::parse, help_heading = INSPECTION)]
     remarks: Vec<RemarkFilter>,
@@ -133,7 +137,9 @@ impl Switches {
             long.split_once('=').map_or((long, false), |(name, _)| (name, true));
         let command = Self::augment_args(clap::Command::new(""));
         let switch = command.get_arguments().find(|switch| switch.get_long() == Some(name))?;
-        Some(usize::from(switch.get_action().takes_values() && !has_value))
+        Some(usize::from(
+            switch.get_action().takes_values() && !has_value && !switch.is_require_equals_set(),
+        ))
     }
 
     pub fn parse(words: Vec<OsString>) -> Result<Self, crate::Error> {
@@ -168,15 +174,24 @@ impl Switches {
             time_passes: self.time_passes,
             bisect_limit: self.bisect_limit,
             threads: self.threads.map(usize::from),
+            wants_reports: self.require_tail_predication.is_some(),
             ..Settings::default()
         }
     }
 
-    pub fn wants_remarks(&self) -> bool {
-        !self.remarks.is_empty()
+    pub fn wants_locations(&self) -> bool {
+        !self.remarks.is_empty() || self.require_tail_predication.is_some()
     }
 
-    pub fn show_remarks(&self, unit: &Unit, outcome: &Outcome) {
+    /// Shows the remarks that were asked for, and checks what was required of the code.
+    pub fn review(&self, unit: &Unit, outcome: &Outcome) -> Result<(), crate::Error> {
+        self.show_remarks(unit, outcome);
+        let required = self.require_tail_predication.as_ref();
+        required
+            .map_or(Ok(()), |names| crate::explain::require_tail_predication(names, unit, outcome))
+    }
+
+    fn show_remarks(&self, unit: &Unit, outcome: &Outcome) {
         for remark in &outcome.remarks {
             let wants = |filter: &RemarkFilter| {
                 filter.kind == remark.kind

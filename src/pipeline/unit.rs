@@ -3,8 +3,7 @@
 use super::supervisor::pass_failed;
 use crate::Error;
 use crate::error::Place;
-use heliac_ir::{Module, ModuleInfo, Origin, SourceLoc, Symbol, read_module, verify_module};
-use std::path::Path;
+use heliac_ir::{Module, ModuleInfo, Origin, Symbol, read_module, verify_module};
 
 pub(crate) struct Unit<'a> {
     /// What messages call the text.
@@ -38,7 +37,9 @@ impl<'a> Unit<'a> {
     /// The place in the program's source if that is known, and otherwise in the IR.
     pub fn place(&self, origin: Origin, info: &ModuleInfo) -> Option<Place> {
         match origin.source.filter(|source| source.line != 0) {
-            Some(source) => Some(source_place(source, info)),
+            Some(at) => {
+                Some(Place::in_file(&info.files[at.file as usize].path(), at.line, at.column))
+            }
             None => self.place_in_text(origin.ir_line, None),
         }
     }
@@ -59,14 +60,4 @@ impl<'a> Unit<'a> {
             }
         }
     }
-}
-
-fn source_place(source: SourceLoc, info: &ModuleInfo) -> Place {
-    let file = info.files[source.file as usize];
-    let path = Path::new(file.directory.as_str()).join(file.name.as_str());
-    let text = crate::files::read_source(&path);
-    let text = text.and_then(|text| Some(text.lines().nth(source.line as usize - 1)?.to_owned()));
-    let here = std::env::current_dir().unwrap_or_default();
-    let file = path.strip_prefix(here).unwrap_or(&path).display().to_string();
-    Place { file, line: source.line, column: source.column.max(1), text }
 }

@@ -3,14 +3,18 @@
 
 pub mod kit;
 
+mod abi;
 mod assembly;
 mod combines;
+mod commands;
 mod costs;
 mod files;
 mod hardware_loops;
 mod intrinsics;
 mod kernels;
+mod language;
 mod nests;
 mod operations;
+mod reader;
 mod strength;
 mod unrolling;

@@ -79,7 +79,6 @@ pub fn write_object(
     if has_debug_info {
         writer.debug_sections(definitions);
     }
-    writer.line(".section\t.note.GNU-stack,\"\",%progbits");
     Ok(writer.text)
 }
 

@@ -28,6 +28,8 @@ pub struct LoopReport {
     pub kind: LoopKind,
     /// The lanes that a tail-predicated loop counts in each pass.
     pub lanes: Option<u32>,
+    /// The iterations of the source's loop in each pass, unless that is one.
+    pub iterations: Option<u32>,
     /// The instructions of its own blocks, without those of inner loops.
     pub insts: Vec<TimedInst>,
     /// One pass through all of its own blocks: in the steady state, if it has only one.
@@ -106,6 +108,7 @@ fn report(func: &MachineFunction, id: LoopId, blocks: &[BlockId]) -> LoopReport 
         parent: func[id].parent.map(Id::index),
         kind: func[id].kind,
         lanes: func[id].lanes,
+        iterations: func[id].iterations,
         bound: limit.map_or(issue, busy),
         limit,
         has_vectors: code()

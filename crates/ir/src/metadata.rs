@@ -113,6 +113,9 @@ pub struct LoopHints {
     pub counted: bool,
     /// `heliac.loop.independent`: no iteration touches a byte that another one writes.
     pub independent: bool,
+    /// How many runs of the source loop's body one pass stands for, if a pass has changed that.
+    /// Only reports read it, so it is not printed.
+    pub iterations: Option<u32>,
     /// Properties that heliac does not read.
     pub other: Vec<MdId>,
 }

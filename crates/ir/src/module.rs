@@ -35,6 +35,12 @@ impl ModuleInfo {
         &self.metadata[id.index()]
     }
 
+    /// What the source calls a function, which differs from its symbol in C++ and Rust.
+    pub fn source_name(&self, function: Symbol) -> Symbol {
+        let subprogram = self.globals.get(&function).and_then(Global::debug_node);
+        subprogram.and_then(|id| self.node(id).string("name")).unwrap_or(function)
+    }
+
     /// The integer value of an entry of `!llvm.module.flags`.
     pub fn flag(&self, name: &str) -> Option<u128> {
         let flags = self.named_metadata.get(&Symbol::new("llvm.module.flags"))?;
@@ -53,6 +59,12 @@ impl ModuleInfo {
 pub struct SourceFile {
     pub directory: Symbol,
     pub name: Symbol,
+}
+
+impl SourceFile {
+    pub fn path(self) -> std::path::PathBuf {
+        std::path::Path::new(self.directory.as_str()).join(self.name.as_str())
+    }
 }
 
 #[derive(Clone, Debug)]

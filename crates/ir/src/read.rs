@@ -60,6 +60,8 @@ struct Reader<'a> {
     tokens: Vec<Token>,
     at: usize,
     depth: u32,
+    /// The greatest `depth` within the named type that is being read.
+    deepest: u32,
     has_typed_pointers: bool,
     info: ModuleInfo,
     /// The function whose text is being read, for messages.
@@ -79,7 +81,8 @@ enum NamedType {
     /// The position of its definition.
     Unread(usize),
     Reading,
-    Read(Type),
+    /// The type, and how deeply it nests.
+    Read(Type, u32),
 }
 
 /// The kinds of top-level entity, in the order in which they are read.

@@ -84,6 +84,8 @@ pub struct MachineLoop {
     pub kind: LoopKind,
     /// The elements that a tail-predicated loop takes in each pass.
     pub lanes: Option<u32>,
+    /// The iterations of the source's loop in each pass, for reports.
+    pub iterations: Option<u32>,
     pub origin: Origin,
 }
 

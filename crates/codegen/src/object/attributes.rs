@@ -62,12 +62,12 @@ impl Writer<'_> {
             (false, false, true) => self.line(".arch\tarmv8-m.main"),
             (false, false, false) => self.line(".arch\tarmv7-m"),
         }
-        self.line(format_args!(".fpu\t{}", fpu_name(subtarget)));
-        if has(Features::MVE) {
-            self.line(format_args!(
-                ".arch_extension\tmve{}",
-                if has(Features::MVE_FP) { ".fp" } else { "" }
-            ));
+        // Naming no FPU would also take away the registers that integer Helium needs.
+        if has(Features::FP32) || !has(Features::MVE) {
+            self.line(format_args!(".fpu\t{}", fpu_name(subtarget)));
+        }
+        if has(Features::MVE_FP) {
+            self.line(".arch_extension\tmve.fp");
         }
     }
 

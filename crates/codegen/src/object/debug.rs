@@ -69,7 +69,7 @@ impl Writer<'_> {
     pub(super) fn source_files(&mut self) {
         self.line(".cfi_sections\t.debug_frame");
         for (index, file) in self.module.files.iter().enumerate() {
-            let path = std::path::Path::new(file.directory.as_str()).join(file.name.as_str());
+            let path = file.path();
             let path = string_literal(path.as_os_str().as_encoded_bytes());
             self.line(format_args!(".file\t{} {path}", index + 1));
         }
@@ -114,14 +114,14 @@ impl Writer<'_> {
         self.line(".long\t.Lheliac.line, 0, .Lheliac.ranges");
         for &(number, name, source) in &located {
             let global = &module.globals[&name];
-            let subprogram = global.debug_node().map(|id| module.node(id));
+
             let is_local = matches!(
                 global.linkage,
                 heliac_ir::Linkage::Internal | heliac_ir::Linkage::Private
             );
             let (start, end) = (start_label(number), end_label(number));
             self.line(".byte\t2");
-            self.string(subprogram.and_then(|node| node.string("name")).or(Some(name)));
+            self.string(Some(module.source_name(name)));
             self.string(Some(name.as_str().trim_start_matches('\x01').into()));
             self.line(format_args!(".byte\t{}", u8::from(!is_local)));
             self.line(format_args!(

@@ -53,6 +53,7 @@ impl Selector<'_> {
                 },
                 lanes: self.counted.get(&lp).and_then(|counted| counted.mask.map(|_| counted.step)),
                 origin: self.forest.origin(self.func, lp),
+                iterations: self.forest.hints(self.func, lp).and_then(|hints| hints.iterations),
             };
             self.out.get_mut().loops.push(made);
         }

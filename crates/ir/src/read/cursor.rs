@@ -159,11 +159,18 @@ impl<'a> Reader<'a> {
         Ok(value)
     }
 
-    /// Reads something that may contain itself.
-    pub(super) fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == MAX_DEPTH {
+    /// Notes that what is being read nests this deeply.
+    pub(super) fn reach(&mut self, depth: u32) -> Result<()> {
+        if depth > MAX_DEPTH {
             return self.fail(format!("this nests more than {MAX_DEPTH} levels deep"));
         }
+        self.deepest = self.deepest.max(depth);
+        Ok(())
+    }
+
+    /// Reads something that may contain itself.
+    pub(super) fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.reach(self.depth + 1)?;
         self.depth += 1;
         let value = inner(self);
         self.depth -= 1;

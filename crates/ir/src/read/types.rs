@@ -127,7 +127,9 @@ impl Reader<'_> {
         let token = self.advance();
         let name = self.name(token)?;
         let definition = match self.named_types.get(&name) {
-            Some(&NamedType::Read(ty)) => return Ok(ty),
+            Some(&NamedType::Read(ty, depth)) => {
+                return self.reach(self.depth + depth).map(|()| ty);
+            }
             Some(&NamedType::Unread(definition)) => definition,
             Some(NamedType::Reading) => {
                 return self.fail_at(token, format!("the type `%{name}` contains itself"));
@@ -136,6 +138,7 @@ impl Reader<'_> {
         };
         self.named_types.insert(name, NamedType::Reading);
         let resume = std::mem::replace(&mut self.at, definition);
+        let outer_deepest = std::mem::replace(&mut self.deepest, self.depth);
         self.expect_word("type")?;
         let ty = if self.eat_word("opaque") {
             Type::Struct(Intern::new(StructType::new(Some(name), Vec::new(), false)))
@@ -145,7 +148,8 @@ impl Reader<'_> {
             self.ty()?
         };
         self.at = resume;
-        self.named_types.insert(name, NamedType::Read(ty));
+        self.named_types.insert(name, NamedType::Read(ty, self.deepest - self.depth));
+        self.deepest = self.deepest.max(outer_deepest);
         Ok(ty)
     }
 }

@@ -149,14 +149,22 @@ impl Body {
         (header, state.iter().map(phi).collect())
     }
 
-    /// Sends the back edge of the last copy to `header`, with the old loop's hints.
-    pub fn close_loop(&self, func: &mut Function, last: &CloneMap, header: Block, phis: &[Value]) {
+    /// Sends the back edge of the last of `factor` copies to `header`, with the old loop's hints.
+    pub fn close_loop(
+        &self,
+        func: &mut Function,
+        last: &CloneMap,
+        header: Block,
+        phis: &[Value],
+        factor: u32,
+    ) {
         let latch = last.block(self.latch);
         func.retarget(latch, self.header, header);
         for (&phi, value) in phis.iter().zip(self.outgoing(func, last)) {
             func.set_incoming(phi, latch, value);
         }
-        let hints = func.inst(func.terminator(self.latch)).details.loop_hints.clone();
+        let mut hints = func.inst(func.terminator(self.latch)).details.loop_hints.clone();
+        hints.iter_mut().for_each(|hints| *hints.iterations.get_or_insert(1) *= factor);
         func.details_mut(func.terminator(latch)).loop_hints = hints;
     }
 
@@ -170,6 +178,6 @@ impl Body {
             let state = self.outgoing(func, &map);
             map = self.append(func, map.block(self.latch), &state);
         }
-        self.close_loop(func, &map, header, &phis);
+        self.close_loop(func, &map, header, &phis, factor);
     }
 }

@@ -88,7 +88,7 @@ pub(super) fn unroll(
     }
     let last = &copies[copies.len() - 1];
     let (latch, reached) = (last.block(body.latch), body.outgoing(func, last));
-    body.close_loop(func, last, header, &phis);
+    body.close_loop(func, last, header, &phis, factor);
     count_down(func, (preheader, header, latch), groups);
 
     let middle = func.split_edge(latch, exit);

@@ -296,6 +296,9 @@ impl Emitter<'_> {
             must_progress: true,
             vectorized: true,
             unroll,
+            iterations: Some(
+                self.scopes.iter().filter_map(|scope| Some(scope.progress?.1)).product(),
+            ),
             ..LoopHints::default()
         };
         self.func.details_mut(branch).loop_hints = Some(Box::new(hints));

@@ -1,0 +1,229 @@
+//! The report as one page that needs no other file. Every text from the user goes through
+//! [`escape`], and the page's policy allows nothing to be fetched.
+
+use super::{Listing, Note, Report, SourceLoop, Version, unit_name};
+use crate::files;
+use heliac_machine::Unit;
+use heliac_opt::RemarkKind;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The most cycles that a loop's picture shows.
+const MAX_PICTURE_CYCLES: u32 = 400;
+
+fn escape(text: &str) -> String {
+    let entity = |c: char| match c {
+        '<' | '>' | '&' | '"' | '\'' => format!("&#{};", u32::from(c)),
+        _ if c.is_control() && c != '\t' => char::REPLACEMENT_CHARACTER.into(),
+        _ => c.into(),
+    };
+    text.chars().map(entity).collect()
+}
+
+/// Text in which backticks mark code.
+fn prose(text: &str) -> String {
+    let part = |(index, part): (usize, &str)| match index % 2 {
+        0 => escape(part),
+        _ => format!("<code>{}</code>", escape(part)),
+    };
+    text.split('`').enumerate().map(part).collect()
+}
+
+/// The attribute that ties a row to the other rows for the same line of source.
+fn link(place: Option<&(String, u32)>) -> String {
+    place.map(|(file, line)| format!(" data-line=\"{}:{line}\"", escape(file))).unwrap_or_default()
+}
+
+fn unit_class(unit: Unit) -> String {
+    format!("unit{}", unit as usize)
+}
+
+/// Inner loops first, the costliest for each element at the top.
+fn ranked(report: &Report) -> Vec<(usize, &SourceLoop)> {
+    let cost = |lp: &SourceLoop| {
+        lp.main_version().filter(|main| main.is_innermost).map_or(-1.0, Version::cycles_per_element)
+    };
+    let mut loops: Vec<(usize, &SourceLoop)> = report.loops.iter().enumerate().collect();
+    loops.sort_by(|(_, a), (_, b)| cost(b).total_cmp(&cost(a)));
+    loops
+}
+
+fn ranking_row(number: usize, lp: &SourceLoop) -> String {
+    let figures = match lp.main_version().filter(|main| main.is_innermost) {
+        Some(main) => format!(
+            "<td class=number>{:.2}{}<td class=number>{:.2}<td>{}<td class=number>{}",
+            main.cycles_per_element(),
+            if main.report.has_call { " + calls" } else { "" },
+            main.bound_per_element(),
+            main.limit(),
+            main.report.spills
+        ),
+        None => "<td><td><td><td>".into(),
+    };
+    format!(
+        "<tr><td><a href=\"#loop{number}\">{}:{}</a><td><code>{}</code><td{}>{}{figures}\n",
+        escape(&lp.place.file),
+        lp.place.line,
+        escape(&lp.function),
+        if lp.needs_attention() { " class=attention" } else { "" },
+        lp.main_version().map_or("no loop left".into(), Version::title),
+    )
+}
+
+fn note(note: &Note) -> String {
+    let class = match note.kind {
+        RemarkKind::Passed => "done",
+        RemarkKind::Missed => "missed",
+        RemarkKind::Analysis => "note",
+    };
+    let advice = note.advice.as_ref().map(|advice| format!("<br><b>Try:</b> {}", prose(advice)));
+    format!(
+        "<li><span class=\"tag {class}\">{class}</span><span>{}{}</span>\n",
+        prose(&note.message),
+        advice.unwrap_or_default()
+    )
+}
+
+/// A row for each instruction, with a bar over the cycles in which it holds its unit.
+fn picture(version: &Version) -> String {
+    let report = &version.report;
+    let ends = report.insts.iter().map(|inst| inst.start + u32::from(inst.cost.busy));
+    let cycles = ends.max().unwrap_or(0).max(report.cycles).min(MAX_PICTURE_CYCLES);
+    let bar = |class: &str, start: u32, length: u32, label: &str| {
+        format!(
+            "<i class=\"{class}\" style=\"--start:{start};--length:{length}\" title=\"{label}\"></i>"
+        )
+    };
+    let mut rows = String::new();
+    for (inst, place) in
+        report.insts.iter().zip(&version.places).filter(|(inst, _)| inst.start < cycles)
+    {
+        let stall = inst.stall.min(inst.start);
+        let waiting = if stall > 0 {
+            bar("stall", inst.start - stall, stall, "stalled")
+        } else {
+            String::new()
+        };
+        let working = bar(
+            &unit_class(inst.cost.unit),
+            inst.start,
+            inst.cost.busy.into(),
+            unit_name(inst.cost.unit),
+        );
+        rows += &format!(
+            "<tr{}><td class=number>{}<td><code>{}</code>{}<td>{}{}<td><div class=track>{waiting}{working}</div>\n",
+            link(place.as_ref()),
+            inst.start,
+            escape(inst.text.trim()),
+            if inst.is_spill { " <b class=attention>spill</b>" } else { "" },
+            unit_name(inst.cost.unit),
+            if stall > 0 { format!(", waits {stall}") } else { String::new() },
+        );
+    }
+    format!(
+        "<div class=scroll tabindex=0 role=group aria-label=\"Timeline\">\
+         <table class=timeline style=\"--cycles:{cycles}\">\
+         <tr><th class=number>Cycle<th>Instruction<th>Unit<th>Beats\n{rows}</table></div>"
+    )
+}
+
+fn loop_section(number: usize, lp: &SourceLoop, report: &Report) -> String {
+    let (lost, notes): (Vec<&Note>, Vec<&Note>) =
+        lp.notes.iter().partition(|note| note.is_lost_plan());
+    let listing =
+        report.listings.iter().position(|listing| listing.function == lp.function).unwrap_or(0);
+    let mut text = format!(
+        "<section id=loop{number}><h3>{}:{}: {}</h3>\n<pre>{}</pre>\n<ul class=notes>{}</ul>\n",
+        escape(&lp.place.file),
+        lp.place.line,
+        prose(&lp.headline()),
+        escape(lp.place.text.as_deref().unwrap_or_default().trim()),
+        notes.into_iter().map(note).collect::<String>(),
+    );
+    for (index, version) in lp.versions.iter().enumerate() {
+        let open = if index == 0 && version.is_innermost { " open" } else { "" };
+        let (title, summary) = (version.title(), version.summary());
+        text += &format!(
+            "<details{open}><summary><b>{title}</b>: {summary}</summary>{}</details>\n",
+            picture(version)
+        );
+    }
+    if !lost.is_empty() {
+        let plans: String =
+            lost.iter().map(|plan| format!("<li>{}", prose(&plan.message))).collect();
+        text += &format!(
+            "<details><summary><b>plans that lost</b></summary><ul>{plans}</ul></details>\n"
+        );
+    }
+    text + &format!("<p><a href=\"#function{listing}\">Source and assembly</a></section>\n")
+}
+
+fn listing_section(number: usize, listing: &Listing) -> String {
+    let mut used: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
+    for (file, line) in listing.lines.iter().filter_map(|(_, place)| place.as_ref()) {
+        used.entry(file).or_default().insert(*line);
+    }
+    let mut source = String::new();
+    for (file, lines) in used {
+        source += &format!("<div class=file>{}</div>", escape(file));
+        let text = files::read_source(file.as_ref()).unwrap_or_default();
+        let is_near = |&(line, _): &(u32, &str)| {
+            lines.range(line.saturating_sub(2)..=line + 2).next().is_some()
+        };
+        for (line, text) in (1..).zip(text.lines()).filter(is_near) {
+            let tie = if lines.contains(&line) {
+                link(Some(&(file.into(), line))) + " tabindex=0"
+            } else {
+                String::new()
+            };
+            source += &format!("<div{tie}><span class=gutter>{line}</span>{}</div>", escape(text));
+        }
+    }
+    let row = |(text, place): &(String, _)| {
+        format!("<div{}>{}</div>", link(Option::as_ref(place)), escape(text))
+    };
+    format!(
+        "<section id=function{number}><h3><code>{}</code></h3><div class=panes>\
+         <div class=pane role=group aria-label=Source>{source}</div>\
+         <div class=pane tabindex=0 role=group aria-label=Assembly>{}</div></div></section>\n",
+        escape(&listing.function),
+        listing.lines.iter().map(row).collect::<String>(),
+    )
+}
+
+pub(super) fn page(report: &Report) -> String {
+    let loops = ranked(report);
+    let ranking: String = loops.iter().map(|&(number, lp)| ranking_row(number, lp)).collect();
+    let sections: String =
+        loops.iter().map(|&(number, lp)| loop_section(number, lp, report)).collect();
+    let listings =
+        report.listings.iter().enumerate().map(|(number, one)| listing_section(number, one));
+    let key = |unit| format!("<span><i class={}></i>{}</span>", unit_class(unit), unit_name(unit));
+    format!(
+        "<!doctype html>
+<html lang=en><meta charset=utf-8>
+<meta name=viewport content=\"width=device-width, initial-scale=1\">
+<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; \
+style-src 'unsafe-inline'; script-src 'unsafe-inline'\">
+<title>heliac: loops on the {core}</title>
+<style>{style}</style>
+<main><h1>Loops on the {core}</h1>
+<p>Cycles are modelled, not measured. The bound is what the busiest unit needs for the same \
+instructions in any order.
+<div class=scroll><table class=ranking><tr><th>Loop<th>Function<th>Became\
+<th class=number>Cycles an element<th class=number>Bound<th>Limited by<th class=number>Spills
+{ranking}</table></div>
+<h2>Each loop</h2>
+<p class=legend>{legend}<span><i class=stall></i>stall</span>
+{sections}<h2>Source and assembly</h2>
+<p>Point at a line, or reach it with Tab, to mark what belongs to it.
+{listings}</main>
+<script>{script}</script>
+</html>
+",
+        core = report.core,
+        style = include_str!("report.css"),
+        legend = Unit::ALL.map(key).concat(),
+        listings = listings.collect::<String>(),
+        script = include_str!("report.js"),
+    )
+}

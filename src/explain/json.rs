@@ -1,0 +1,47 @@
+//! The report as data. `docs/commands.md` lists the fields, which later releases keep.
+
+use super::{Note, Report, SourceLoop, Version};
+use heliac_opt::RemarkKind;
+use serde_json::{Value, json};
+
+fn note(note: &Note) -> Value {
+    let kind = match note.kind {
+        RemarkKind::Passed => "passed",
+        RemarkKind::Missed => "missed",
+        RemarkKind::Analysis => "analysis",
+    };
+    json!({ "kind": kind, "pass": note.pass, "message": note.message, "advice": note.advice })
+}
+
+fn version(version: &Version) -> Value {
+    let report = &version.report;
+    json!({
+        "form": version.form(),
+        "innermost": version.is_innermost,
+        "vector": report.has_vectors,
+        "calls": report.has_call,
+        "elements": version.elements(),
+        "modelled_cycles": report.cycles,
+        "bound_cycles": report.bound,
+        "limit": version.limit(),
+        "spills": report.spills,
+        "instructions": report.insts.iter().map(|inst| inst.text.trim()).collect::<Vec<_>>(),
+    })
+}
+
+fn source_loop(lp: &SourceLoop) -> Value {
+    json!({
+        "function": lp.function,
+        "file": lp.place.file,
+        "line": lp.place.line,
+        "column": lp.place.column,
+        "vectorised": lp.is_vectorised(),
+        "remarks": lp.notes.iter().map(note).collect::<Vec<_>>(),
+        "versions": lp.versions.iter().map(version).collect::<Vec<_>>(),
+    })
+}
+
+pub(super) fn document(report: &Report) -> String {
+    let loops: Vec<Value> = report.loops.iter().map(source_loop).collect();
+    format!("{:#}\n", json!({ "core": report.core, "loops": loops }))
+}

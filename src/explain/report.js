@@ -1,0 +1,12 @@
+// Marks every row that stands for the same line of source as the one under the pointer or focus.
+function mark(event) {
+  const row = event.target.closest("[data-line]");
+  if (!row) return;
+  for (const other of document.querySelectorAll("[data-line]")) {
+    other.classList.toggle("marked", other.dataset.line === row.dataset.line);
+  }
+  const pane = row.closest(".pane")?.nextElementSibling;
+  const first = pane?.querySelector(".marked");
+  if (first && event.type !== "mouseover") pane.scrollTop = first.offsetTop - 40;
+}
+for (const type of ["mouseover", "focusin", "click"]) document.addEventListener(type, mark);

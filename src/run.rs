@@ -1,0 +1,206 @@
+//! `heliac run`: building a program with built-in start-up code, and running it on QEMU.
+
+mod emulator;
+mod profile;
+mod timing;
+
+use crate::Error;
+use crate::cc::{Driver, Input, Invocation, Mode, on_path};
+use crate::error::{Place, diagnostic};
+use crate::files::{self, Scratch};
+use clap::Args;
+use emulator::{Board, Ending, Execution, Stop};
+use profile::Profile;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub(crate) const HELP: &str = "\
+Other words are files and flags, as `heliac cc` takes them; the default level is -O3.
+The exit status is the program's, 124 after a time-out, and 125 after a fault.
+
+Examples:
+  heliac run hello.c
+  heliac run --profile -ffast-math main.c fir.c
+  heliac run --compare clang -mcpu=cortex-m4 main.c";
+
+const TIMED_OUT: u8 = 124;
+const FAULTED: u8 = 125;
+
+#[derive(Args)]
+pub(crate) struct RunOptions {
+    /// Show the instructions and the modelled cycles of each function
+    #[arg(long)]
+    profile: bool,
+    /// Also build with this compiler, check that the output agrees, and profile both
+    #[arg(long, value_name = "COMPILER", value_parser = ["clang"])]
+    compare: Option<String>,
+    /// Stop the program after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..=86400))]
+    timeout: u32,
+}
+
+/// Gives the exit status.
+pub(crate) fn main(options: &RunOptions, words: &[OsString]) -> Result<u8, Error> {
+    let defaults = ["-O3", "-gline-tables-only"].map(OsString::from);
+    let invocation = Invocation::parse(&[&defaults, words].concat())?;
+    if !invocation.inputs.iter().any(Input::is_source) {
+        return Err(Error::input("no source files to run"));
+    } else if invocation.mode != Mode::Link {
+        return Err(Error::input("`heliac run` always links; use `heliac cc` to stop earlier"));
+    }
+    let driver = Driver::new(invocation)?;
+    let subtarget = driver.subtarget()?.with_back_end().map_err(Error::input)?;
+    let runner =
+        Runner { driver, board: Board::of(subtarget.core), scratch: Scratch::new()?, options };
+    let image = runner.build("heliac", false)?;
+    if let Some(output) = &runner.driver.invocation.output {
+        let bytes = std::fs::read(&image).map_err(Error::input)?;
+        files::write_output(output, &bytes)?;
+    }
+    let own = runner.execute(&image)?;
+    let status = runner.conclude(&image, &own);
+    if options.compare.is_some() {
+        let other_image = runner.build("clang", true)?;
+        let other = emulator::execute(
+            runner.board,
+            &other_image,
+            options.timeout,
+            emulator::Watch::Silently,
+        )?;
+        let profiles = [
+            ("heliac", runner.profile(&image, &own)?),
+            ("clang", runner.profile(&other_image, &other)?),
+        ];
+        files::report(profile::table(&profiles));
+        check_agreement(&own, &other)?;
+        files::report("Both builds print the same, and end alike.");
+    } else if options.profile {
+        files::report(profile::table(&[("heliac", runner.profile(&image, &own)?)]));
+    }
+    Ok(status)
+}
+
+fn check_agreement(own: &Execution, other: &Execution) -> Result<(), Error> {
+    if own.output == other.output && own.ending.is_like(&other.ending) {
+        return Ok(());
+    } else if own.output == other.output {
+        return Err(Error::input(format!(
+            "heliac's build {}, but clang's {}",
+            own.ending, other.ending
+        )));
+    }
+    let [own, other] = [own, other].map(|run| String::from_utf8_lossy(&run.output).into_owned());
+    let same = own.split('\n').zip(other.split('\n')).take_while(|(a, b)| a == b).count();
+    let line = |text: &str| text.split('\n').nth(same).unwrap_or("(nothing)").to_owned();
+    Err(Error::input(format!("the builds print different things, first on line {}", same + 1))
+        .with_note(format!("heliac: {}", line(&own)))
+        .with_note(format!("clang:  {}", line(&other)))
+        .with_note(
+            "with -ffast-math, the last digits of floating-point results may rightly differ",
+        ))
+}
+
+struct Runner<'a> {
+    driver: Driver,
+    board: Board,
+    scratch: Scratch,
+    options: &'a RunOptions,
+}
+
+impl Runner<'_> {
+    fn is_traced(&self) -> bool {
+        self.options.profile || self.options.compare.is_some()
+    }
+
+    fn write(&self, name: &str, text: &str) -> Result<PathBuf, Error> {
+        let path = self.scratch.path(name);
+        files::write_output(&path, text.as_bytes()).map(|()| path)
+    }
+
+    /// Both builds of a comparison get the same start-up code, compiled by heliac.
+    fn startup(&self) -> Result<PathBuf, Error> {
+        let object = self.scratch.path("startup.o");
+        if !object.exists() {
+            let source = self.write("startup.c", include_str!("../runtime/startup.c"))?;
+            // The timer's interrupts would be counted in a profile.
+            let limit =
+                format!("-DTIME_LIMIT={}", if self.is_traced() { 0 } else { self.options.timeout });
+            let mut words = self.driver.invocation.target.clone();
+            words.extend(["-O1", "-w", "-c", &limit, "-o"].map(OsString::from));
+            crate::cc::main(&[words, vec![object.clone().into(), source.into()]].concat())?;
+        }
+        Ok(object)
+    }
+
+    fn build(&self, name: &str, by_clang: bool) -> Result<PathBuf, Error> {
+        let script = self.board.memory() + include_str!("../runtime/board.ld");
+        let mut operands: Vec<OsString> =
+            ["-nostartfiles", "-Wl,--gc-sections", "-T"].map(OsString::from).into();
+        operands.extend([self.write("board.ld", &script)?.into(), self.startup()?.into()]);
+        operands.extend(self.driver.objects(&self.scratch, by_clang)?);
+        let image = self.scratch.path(format!("{name}.elf"));
+        self.driver.link(&operands, &image).map(|()| image)
+    }
+
+    fn execute(&self, image: &Path) -> Result<Execution, Error> {
+        let watch = if self.is_traced() { emulator::Watch::Traced } else { emulator::Watch::Plain };
+        emulator::execute(self.board, image, self.options.timeout, watch)
+    }
+
+    fn profile(&self, image: &Path, execution: &Execution) -> Result<Profile, Error> {
+        Profile::new(&self.driver.toolchain, image, &execution.edges)
+    }
+
+    /// Reports an ending that the program did not choose, and gives the exit status.
+    fn conclude(&self, image: &Path, execution: &Execution) -> u8 {
+        let Ending::Stopped(stop) = &execution.ending else {
+            return execution.ending.status();
+        };
+        // Library code has no line table, so its caller's place is the next best.
+        let (function, own) = self.locate(image, stop.pc);
+        let caller = || self.locate(image, (stop.lr & !1).saturating_sub(2)).1;
+        let within = function.map(|name| format!(" in `{name}`")).unwrap_or_default();
+        let (message, status) = match stop {
+            Stop { fault: Some(cause), .. } => {
+                (format!("the program faulted{within}: {cause}"), FAULTED)
+            }
+            _ => (
+                format!(
+                    "the program was still running{within} after {} s; `--timeout` sets the limit",
+                    self.options.timeout
+                ),
+                TIMED_OUT,
+            ),
+        };
+        files::report(diagnostic(own.or_else(caller).as_ref(), "error", &message));
+        status
+    }
+
+    /// The function and the place in the source that an address lies in.
+    fn locate(&self, image: &Path, address: u32) -> (Option<String>, Option<Place>) {
+        let tool = self
+            .driver
+            .toolchain
+            .sibling("llvm-addr2line")
+            .or_else(|| on_path("arm-none-eabi-addr2line"));
+        let ask = |tool| {
+            Command::new(tool)
+                .args(["-f", "-C", "-e"])
+                .arg(image)
+                .arg(format!("{address:#x}"))
+                .output()
+                .ok()
+        };
+        let answer = tool.and_then(ask).map(|output| output.stdout).unwrap_or_default();
+        let answer = String::from_utf8_lossy(&answer);
+        let mut lines = answer.lines();
+        let function = lines.next().filter(|name| *name != "??").map(str::to_owned);
+        let place = lines.next().and_then(|text| {
+            let (file, line) = text.rsplit_once(':')?;
+            let place = Place::in_file(file.as_ref(), line.split(' ').next()?.parse().ok()?, 0);
+            place.text.is_some().then_some(place)
+        });
+        (function, place)
+    }
+}

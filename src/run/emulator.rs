@@ -1,0 +1,220 @@
+//! Running an image on one of QEMU's boards.
+
+use crate::Error;
+use crate::cc::on_path;
+use heliac_target::Core;
+use std::collections::HashMap;
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Copy)]
+pub(super) struct Board {
+    machine: &'static str,
+    vectors: u32,
+    ram: u32,
+    ram_bytes: u32,
+}
+
+impl Board {
+    pub fn of(core: Core) -> Self {
+        let small = |machine| Self { machine, vectors: 0, ram: 0x2000_0000, ram_bytes: 4 << 20 };
+        match core {
+            Core::CortexM4 => small("mps2-an386"),
+            Core::CortexM7 => small("mps2-an500"),
+            Core::CortexM33 => {
+                Self { vectors: 0x1000_0000, ram: 0x3800_0000, ..small("mps2-an505") }
+            }
+            _ => Self { ram: 0x6000_0000, ram_bytes: 64 << 20, ..small("mps3-an547") },
+        }
+    }
+
+    /// The symbols that the linker script needs.
+    pub fn memory(self) -> String {
+        let Self { vectors, ram, ram_bytes, .. } = self;
+        format!("__vectors = {vectors:#x}; __ram = {ram:#x}; __ram_end = {:#x};\n", ram + ram_bytes)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Watch {
+    Plain,
+    Traced,
+    /// Traced, without showing what the program prints.
+    Silently,
+}
+
+/// Where a program was when it faulted or ran out of time.
+#[derive(Default)]
+pub(super) struct Stop {
+    pub fault: Option<String>,
+    pub pc: u32,
+    pub lr: u32,
+}
+
+pub(super) enum Ending {
+    Exited(u8),
+    Stopped(Stop),
+}
+
+impl Ending {
+    pub fn status(&self) -> u8 {
+        match self {
+            Self::Exited(status) => *status,
+            Self::Stopped(_) => super::FAULTED,
+        }
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.status() == other.status()
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(status) => write!(f, "exits with status {status}"),
+            Self::Stopped(Stop { fault: Some(cause), .. }) => write!(f, "faults ({cause})"),
+            Self::Stopped(_) => write!(f, "runs out of time"),
+        }
+    }
+}
+
+/// How often a run of instructions that starts at one address was followed by one at another.
+pub(super) type Edges = HashMap<(u32, u32), u64>;
+
+pub(super) struct Execution {
+    pub ending: Ending,
+    /// The standard output, if the run was traced.
+    pub output: Vec<u8>,
+    pub edges: Edges,
+}
+
+/// The meaning of the bits of the Configurable Fault Status Register, most telling first.
+const CAUSES: &[(u32, &str)] = &[
+    (0x10_1010, "the stack overflowed"),
+    (0x0101, "it jumped to an address that holds no code"),
+    (0x0602, "it accessed memory that is not there"),
+    (1 << 24, "an access was not aligned"),
+    (1 << 25, "it divided by zero"),
+    (1 << 17, "it called through a null or broken function pointer"),
+    (1 << 19, "it used an FPU or a coprocessor that is not there"),
+    (1 << 16, "it reached a trap or an undefined instruction"),
+];
+
+/// Reads what follows the marker in the start-up code's last line.
+fn parse_stop(report: &str) -> Option<Stop> {
+    let mut words = report.split_whitespace();
+    let is_fault = words.next()? == "fault";
+    let mut number = || u32::from_str_radix(words.next()?, 16).ok();
+    let (pc, lr, status, address) = (number()?, number()?, number()?, number()?);
+    let known = CAUSES.iter().find(|(bits, _)| status & bits != 0);
+    let mut cause =
+        known.map_or("it took an exception that has no handler", |(_, cause)| cause).to_owned();
+    if status & 0x8080 != 0 {
+        cause += &format!(" (address {address:#010x})");
+    }
+    Some(Stop { fault: is_fault.then_some(cause), pc, lr })
+}
+
+#[derive(Default)]
+struct Log {
+    edges: Edges,
+    last: Option<u32>,
+    stop: Option<Stop>,
+}
+
+/// Sorts QEMU's standard error into the trace, the report of a stop, and the program's own text.
+fn read_log(stream: impl Read, watch: Watch) -> Log {
+    let (mut log, mut stream, mut bytes) = (Log::default(), BufReader::new(stream), Vec::new());
+    while stream.read_until(b'\n', &mut bytes).is_ok_and(|length| length > 0) {
+        let line = String::from_utf8_lossy(&bytes);
+        let traced = line.rsplit_once("Trace 0: ").filter(|_| watch != Watch::Plain);
+        let own: &[u8] = if let Some((before, entry)) = traced {
+            let pc = entry.split('/').nth(1).and_then(|pc| u32::from_str_radix(pc, 16).ok());
+            if let Some(edge) = log.last.zip(pc) {
+                *log.edges.entry(edge).or_default() += 1;
+            }
+            log.last = pc.or(log.last);
+            before.as_bytes()
+        } else if let Some((before, report)) = line.split_once("heliac-stop: ") {
+            log.stop = parse_stop(report);
+            before.as_bytes()
+        } else if watch != Watch::Plain && line.starts_with("Stopped execution of TB") {
+            &[]
+        } else {
+            &bytes
+        };
+        if watch != Watch::Silently {
+            _ = io::stderr().write_all(own);
+        }
+        bytes.clear();
+    }
+    log
+}
+
+fn read_output(mut stream: impl Read, watch: Watch) -> Vec<u8> {
+    let (mut all, mut chunk) = (Vec::new(), [0; 4096]);
+    while let Ok(length @ 1..) = stream.read(&mut chunk) {
+        all.extend(&chunk[..length]);
+        if watch == Watch::Traced {
+            _ = io::stdout().write_all(&chunk[..length]).and_then(|()| io::stdout().flush());
+        }
+    }
+    all
+}
+
+pub(super) fn execute(
+    board: Board,
+    image: &Path,
+    seconds: u32,
+    watch: Watch,
+) -> Result<Execution, Error> {
+    /// How long after the limit the program has to report for itself where it is.
+    const GRACE: Duration = Duration::from_secs(3);
+    let missing = "QEMU was not found; install it (Debian: `apt install qemu-system-arm`)";
+    let mut qemu = Command::new(on_path("qemu-system-arm").ok_or_else(|| Error::input(missing))?);
+    qemu.args(["-M", board.machine, "-display", "none", "-monitor", "none", "-serial", "none"]);
+    qemu.args(["-nic", "none", "-semihosting", "-kernel"]).arg(image).stderr(Stdio::piped());
+    if watch != Watch::Plain {
+        qemu.args(["-d", "exec,nochain"]).stdout(Stdio::piped());
+    }
+    let failure = |why| Error::input(format!("cannot run QEMU: {why}"));
+    let mut child = qemu.spawn().map_err(failure)?;
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let deadline = Instant::now() + Duration::from_secs(seconds.into()) + GRACE;
+    std::thread::scope(|scope| {
+        let output = scope.spawn(|| stdout.map(|stream| read_output(stream, watch)));
+        let log = scope.spawn(|| stderr.map(|stream| read_log(stream, watch)));
+        let status = loop {
+            match child.try_wait().map_err(failure)? {
+                Some(status) => break Some(status),
+                None if Instant::now() > deadline || crate::interrupt::is_pending() => {
+                    _ = child.kill().and_then(|()| child.wait());
+                    break None;
+                }
+                None => std::thread::sleep(Duration::from_millis(5)),
+            }
+        };
+        if crate::interrupt::is_pending() {
+            return Err(Error::already_reported());
+        }
+        let log = log.join().ok().flatten().unwrap_or_default();
+        let pc = log.last.unwrap_or(0);
+        let ending = match (log.stop, status.map(|status| status.code())) {
+            (Some(stop), _) => Ending::Stopped(stop),
+            (None, Some(Some(code))) => Ending::Exited(code as u8),
+            (None, Some(None)) => {
+                Ending::Stopped(Stop { fault: Some("the core locked up".into()), pc, lr: 0 })
+            }
+            (None, None) => Ending::Stopped(Stop { pc, ..Stop::default() }),
+        };
+        Ok(Execution {
+            ending,
+            output: output.join().ok().flatten().unwrap_or_default(),
+            edges: log.edges,
+        })
+    })
+}
