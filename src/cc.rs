@@ -45,6 +45,16 @@ pub(crate) fn main(words: &[OsString]) -> Result<(), Error> {
     Driver::new(invocation)?.run()
 }
 
+/// Compiles in place of another compiler, keeping to its ABI: by default, GCC has short enums and
+/// passes floats in core registers.
+pub(crate) fn launch(compiler: &OsString, mut words: Vec<OsString>) -> Result<(), Error> {
+    let name = Path::new(compiler).file_stem().unwrap_or_default().to_string_lossy();
+    if name.contains("gcc") || name.contains("g++") && !name.contains("clang") {
+        words.splice(0..0, ["-fshort-enums", "-mfloat-abi=soft"].map(OsString::from));
+    }
+    main(&words)
+}
+
 pub(crate) struct Driver {
     pub invocation: Invocation,
     pub toolchain: Toolchain,

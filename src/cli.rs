@@ -48,6 +48,14 @@ enum Command {
         #[command(flatten)]
         _switches: Switches,
     },
+    /// As `cc`, ignoring the compiler that is named first: a launcher for CMake
+    Launch {
+        /// The project's own compiler
+        compiler: OsString,
+        /// Its arguments
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
     /// Say what became of each loop, what it costs, and what to change
     #[command(after_help = explain::HELP, override_usage = "heliac explain [OPTIONS] <FILE>... [FLAGS]")]
     Explain(explain::ExplainOptions),
@@ -209,7 +217,8 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8, Error> {
     };
     match cli.command {
         Command::Cc { .. } => cc::main(&compiler_words)?,
-        Command::Explain(options) => explain::main(&options, &compiler_words)?,
+        Command::Launch { compiler, args } => cc::launch(&compiler, args)?,
+ Command::Explain(options) => explain::main(&options, &compiler_words)?,
         Command::Run(options) => return run::main(&options, &compiler_words),
         Command::Doctor => return Ok(if setup::doctor()? { 0 } else { BAD_INPUT }),
         Command::Toolchain { cpu, output, .. } => {

@@ -91,6 +91,11 @@ impl Note {
         }
     }
 
+    /// Whether the description of the code says the same for each version, and more exactly.
+    fn is_detail(&self) -> bool {
+        self.pass == "lsr" || self.pass == "hardware-loops" && self.kind != RemarkKind::Missed
+    }
+
     /// Whether it tells of a plan that was priced and not chosen.
     fn is_lost_plan(&self) -> bool {
         self.message.starts_with("rejected")
@@ -170,6 +175,9 @@ impl Version {
             ),
         };
         text.extend(report.has_call.then_some(", not counting what it calls"));
+        if report.write_backs > 0 && self.is_innermost {
+            text += &format!("; {} stepped by the accesses", counted(report.write_backs, "pointer"));
+        }
         if report.spills > 0 {
             text += &format!("; {} of spilled registers", counted(report.spills, "transfer"));
         }

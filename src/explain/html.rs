@@ -128,7 +128,7 @@ fn picture(version: &Version) -> String {
 
 fn loop_section(number: usize, lp: &SourceLoop, report: &Report) -> String {
     let (lost, notes): (Vec<&Note>, Vec<&Note>) =
-        lp.notes.iter().partition(|note| note.is_lost_plan());
+        lp.notes.iter().filter(|note| !note.is_detail()).partition(|note| note.is_lost_plan());
     let listing =
         report.listings.iter().position(|listing| listing.function == lp.function).unwrap_or(0);
     let mut text = format!(

@@ -1,6 +1,6 @@
 //! The report for a terminal, in rustc's style.
 
-use super::{Report, SourceLoop};
+use super::{Report, SourceLoop, Version};
 use crate::error::printable;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use heliac_opt::RemarkKind;
@@ -18,7 +18,7 @@ fn render_loop(lp: &SourceLoop, renderer: &Renderer) -> String {
         Snippet::source(&line).path(printable(&lp.place.file)).line_start(lp.place.line as usize);
     let mut group = Group::with_title(level.primary_title(printable(&lp.headline())))
         .element(source.annotation(AnnotationKind::Primary.span(start..end)));
-    for note in lp.notes.iter().filter(|note| !note.is_lost_plan()) {
+    for note in lp.notes.iter().filter(|note| !note.is_lost_plan() && !note.is_detail()) {
         let name = match note.kind {
             RemarkKind::Passed => "done",
             RemarkKind::Missed => "missed",
@@ -29,7 +29,8 @@ fn render_loop(lp: &SourceLoop, renderer: &Renderer) -> String {
             group = group.element(Level::HELP.message(printable(advice)));
         }
     }
-    for version in &lp.versions {
+    let is_telling = |(index, version): &(usize, &Version)| *index == 0 || version.is_innermost;
+ for (_, version) in lp.versions.iter().enumerate().filter(is_telling) {
         let text = format!("{}, {}", version.title(), version.summary());
         group = group.element(Level::NOTE.with_name("code").message(text));
     }

@@ -15,6 +15,8 @@ mod kernels;
 mod language;
 mod nests;
 mod operations;
+mod manual;
 mod reader;
+mod reports;
 mod strength;
 mod unrolling;

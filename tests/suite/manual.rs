@@ -1,0 +1,50 @@
+//! The commands in the manual work. Each page's `sh` blocks run in order, in a copy of the examples.
+
+use crate::kit::{HELIAC, command, finish, output_of, project, scratch, text};
+use std::path::Path;
+
+/// What the commands of a page print.
+fn follow(page: &str) -> String {
+    let folder = scratch();
+    output_of(command("cp -r").args(["examples", "runtime"].map(project)).arg(folder.path()), "");
+    let page = std::fs::read_to_string(project(page)).unwrap();
+    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let path = format!("{}:{}", Path::new(HELIAC).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let mut shell = command("timeout 600 sh -exc");
+    let output = finish(shell.arg(blocks.collect::<String>()).current_dir(&folder).env("PATH", path), b"");
+    let printed = text(&output.stdout);
+    assert!(output.status.success(), "{printed}{}", text(&output.stderr));
+    printed
+}
+
+#[test]
+fn getting_started() {
+    let printed = follow("docs/getting-started.md");
+    assert!(printed.contains("= help: allow reordering with -ffast-math"), "{printed}");
+    assert!(printed.ends_with("1000\n1000\n"), "{printed}");
+}
+
+#[test]
+fn commands() {
+    assert!(follow("docs/commands.md").ends_with("1000\n1000\n"));
+}
+
+#[test]
+fn builds() {
+    let printed = follow("docs/builds.md");
+    assert_eq!(printed.matches("first 750, last 25650").count(), 4, "{printed}");
+    for function in ["mix", "energy", "scale"] {
+        assert!(printed.contains(&format!("loop in `{function}` is vectorised")), "{printed}");
+    }
+    assert!(printed.ends_with("energy 11480, scaled 7.5 4\n"), "{printed}");
+}
+
+#[test]
+fn every_switch_is_documented() {
+    let page = std::fs::read_to_string(project("docs/commands.md")).unwrap();
+    for name in ["cc", "explain", "run", "compile", "opt"] {
+        let help = crate::kit::heliac(&format!("{name} --help"), "");
+        let options = help.lines().filter_map(|line| line.trim().split([' ', '[']).next().filter(|word| word.starts_with("--")));
+        options.for_each(|option| assert!(page.contains(option), "{option} of {name}"));
+    }
+}
