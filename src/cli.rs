@@ -218,7 +218,7 @@ fn dispatch(mut words: Vec<OsString>) -> Result<u8, Error> {
     match cli.command {
         Command::Cc { .. } => cc::main(&compiler_words)?,
         Command::Launch { compiler, args } => cc::launch(&compiler, args)?,
- Command::Explain(options) => explain::main(&options, &compiler_words)?,
+        Command::Explain(options) => explain::main(&options, &compiler_words)?,
         Command::Run(options) => return run::main(&options, &compiler_words),
         Command::Doctor => return Ok(if setup::doctor()? { 0 } else { BAD_INPUT }),
         Command::Toolchain { cpu, output, .. } => {

@@ -176,7 +176,8 @@ impl Version {
         };
         text.extend(report.has_call.then_some(", not counting what it calls"));
         if report.write_backs > 0 && self.is_innermost {
-            text += &format!("; {} stepped by the accesses", counted(report.write_backs, "pointer"));
+            text +=
+                &format!("; {} stepped by the accesses", counted(report.write_backs, "pointer"));
         }
         if report.spills > 0 {
             text += &format!("; {} of spilled registers", counted(report.spills, "transfer"));

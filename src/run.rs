@@ -160,7 +160,10 @@ impl Runner<'_> {
         // Library code has no line table, so its caller's place is the next best.
         let (function, own) = self.locate(image, stop.pc);
         let caller = || self.locate(image, (stop.lr & !1).saturating_sub(2)).1;
-        let within = function.map(|name| format!(" in `{name}`")).unwrap_or_default();
+        let is_known =
+            own.is_some() || !stop.fault.as_ref().is_some_and(|cause| cause.contains("no code"));
+        let within =
+            function.filter(|_| is_known).map(|name| format!(" in `{name}`")).unwrap_or_default();
         let (message, status) = match stop {
             Stop { fault: Some(cause), .. } => {
                 (format!("the program faulted{within}: {cause}"), FAULTED)

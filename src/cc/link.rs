@@ -77,6 +77,10 @@ impl Driver {
             beside(&runtime, "crtbegin.o"),
             beside(&library, "crt0.o"),
         ];
+        // newlib's start-up code wants the names that GNU ld's default script gives.
+        if !given(&["-T*", "-Wl,-T*", "-Wl,--script*", "-nostdlib", "-nostartfiles"]) {
+            clang.arg("-Wl,--defsym=__bss_start__=__bss_start,--defsym=__bss_end__=_end");
+        }
         let closing = [beside(&runtime, "crtend.o"), beside(&runtime, "crtn.o")];
         clang.arg("-nostdlib").args(opening.into_iter().flatten()).args(operands);
         for folder in

@@ -30,7 +30,7 @@ fn render_loop(lp: &SourceLoop, renderer: &Renderer) -> String {
         }
     }
     let is_telling = |(index, version): &(usize, &Version)| *index == 0 || version.is_innermost;
- for (_, version) in lp.versions.iter().enumerate().filter(is_telling) {
+    for (_, version) in lp.versions.iter().enumerate().filter(is_telling) {
         let text = format!("{}, {}", version.title(), version.summary());
         group = group.element(Level::NOTE.with_name("code").message(text));
     }

@@ -126,6 +126,12 @@ struct Log {
     stop: Option<Stop>,
 }
 
+/// Whether a line is one of QEMU's own that says nothing about the program.
+fn is_chatter(line: &str, watch: Watch) -> bool {
+    line.starts_with("qemu-system-arm: warning: nic")
+        || watch != Watch::Plain && line.starts_with("Stopped execution of TB")
+}
+
 /// Sorts QEMU's standard error into the trace, the report of a stop, and the program's own text.
 fn read_log(stream: impl Read, watch: Watch) -> Log {
     let (mut log, mut stream, mut bytes) = (Log::default(), BufReader::new(stream), Vec::new());
@@ -142,7 +148,7 @@ fn read_log(stream: impl Read, watch: Watch) -> Log {
         } else if let Some((before, report)) = line.split_once("heliac-stop: ") {
             log.stop = parse_stop(report);
             before.as_bytes()
-        } else if watch != Watch::Plain && line.starts_with("Stopped execution of TB") {
+        } else if is_chatter(&line, watch) {
             &[]
         } else {
             &bytes

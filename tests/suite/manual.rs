@@ -9,9 +9,14 @@ fn follow(page: &str) -> String {
     output_of(command("cp -r").args(["examples", "runtime"].map(project)).arg(folder.path()), "");
     let page = std::fs::read_to_string(project(page)).unwrap();
     let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let path = format!("{}:{}", Path::new(HELIAC).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        Path::new(HELIAC).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
     let mut shell = command("timeout 600 sh -exc");
-    let output = finish(shell.arg(blocks.collect::<String>()).current_dir(&folder).env("PATH", path), b"");
+    let output =
+        finish(shell.arg(blocks.collect::<String>()).current_dir(&folder).env("PATH", path), b"");
     let printed = text(&output.stdout);
     assert!(output.status.success(), "{printed}{}", text(&output.stderr));
     printed
@@ -44,7 +49,9 @@ fn every_switch_is_documented() {
     let page = std::fs::read_to_string(project("docs/commands.md")).unwrap();
     for name in ["cc", "explain", "run", "compile", "opt"] {
         let help = crate::kit::heliac(&format!("{name} --help"), "");
-        let options = help.lines().filter_map(|line| line.trim().split([' ', '[']).next().filter(|word| word.starts_with("--")));
+        let options = help.lines().filter_map(|line| {
+            line.trim().split([' ', '[']).next().filter(|word| word.starts_with("--"))
+        });
         options.for_each(|option| assert!(page.contains(option), "{option} of {name}"));
     }
 }

@@ -5,7 +5,8 @@ use crate::kit::{command, files_under, finish, heliac, inner_loops, output_of, t
 use serde_json::Value;
 
 fn explained(source: &str, flags: &str) -> Vec<Value> {
-    let report: Value = serde_json::from_str(&heliac(&format!("explain --json -x c - {flags}"), source)).unwrap();
+    let report: Value =
+        serde_json::from_str(&heliac(&format!("explain --json -x c - {flags}"), source)).unwrap();
     report["loops"].as_array().unwrap().clone()
 }
 
@@ -56,9 +57,18 @@ fn each_kind_of_advice_works() {
     ];
     for (source, advice, (old, new)) in cases {
         let before = &explained(source, "")[0];
-        let is_advised = |remark: &Value| remark["advice"].as_str().is_some_and(|text| text.contains(advice));
-        assert!(before["vectorised"] == false && before["remarks"].as_array().unwrap().iter().any(is_advised), "{source}: {before:#}");
-        let after = if old.is_empty() { explained(source, new) } else { explained(&source.replace(old, new), "") };
+        let is_advised =
+            |remark: &Value| remark["advice"].as_str().is_some_and(|text| text.contains(advice));
+        assert!(
+            before["vectorised"] == false
+                && before["remarks"].as_array().unwrap().iter().any(is_advised),
+            "{source}: {before:#}"
+        );
+        let after = if old.is_empty() {
+            explained(source, new)
+        } else {
+            explained(&source.replace(old, new), "")
+        };
         assert!(after[0]["vectorised"] == true, "{source} with {new}: {:#}", after[0]);
     }
 }
@@ -69,24 +79,41 @@ fn what_is_said_of_each_kernel_is_true_of_its_assembly() {
         let source = std::fs::read_to_string(&kernel).unwrap();
         let code = crate::kit::assembly(&source, "-O3 -ffast-math");
         let loops = explained(&source, "-ffast-math");
-        let versions: Vec<&Value> = loops.iter().flat_map(|lp| lp["versions"].as_array().unwrap()).collect();
+        let versions: Vec<&Value> =
+            loops.iter().flat_map(|lp| lp["versions"].as_array().unwrap()).collect();
         let count = |form: &str| versions.iter().filter(|version| version["form"] == form).count();
-        let ends = |mnemonic: &str| code.lines().filter(|line| line.split_whitespace().next() == Some(mnemonic)).count();
+        let ends = |mnemonic: &str| {
+            code.lines().filter(|line| line.split_whitespace().next() == Some(mnemonic)).count()
+        };
         assert!(!versions.is_empty(), "{}", kernel.display());
-        assert_eq!((count("tail-predicated"), count("low-overhead")), (ends("letp"), ends("le")), "{}", kernel.display());
+        assert_eq!(
+            (count("tail-predicated"), count("low-overhead")),
+            (ends("letp"), ends("le")),
+            "{}",
+            kernel.display()
+        );
         for version in versions {
-            assert!(version["bound_cycles"].as_u64() <= version["modelled_cycles"].as_u64(), "{version:#}");
+            assert!(
+                version["bound_cycles"].as_u64() <= version["modelled_cycles"].as_u64(),
+                "{version:#}"
+            );
         }
     }
 }
 
 #[test]
 fn elements_are_counted_through_lanes_and_unrolling() {
-    let source = "void f(char *restrict a, char *b, int n) { for (int i = 0; i < n; i++) a[i] = b[i] ^ 5; }";
+    let source =
+        "void f(char *restrict a, char *b, int n) { for (int i = 0; i < n; i++) a[i] = b[i] ^ 5; }";
     for (flags, bytes_in_a_store) in [("", 16), ("-mcpu=cortex-m4", 1)] {
-        let longest = inner_loops(&crate::kit::assembly(source, &format!("-O3 {flags}")), "f").into_iter().max_by_key(Vec::len);
+        let longest = inner_loops(&crate::kit::assembly(source, &format!("-O3 {flags}")), "f")
+            .into_iter()
+            .max_by_key(Vec::len);
         let stores = longest.unwrap().iter().filter(|line| line.contains("strb")).count();
-        assert_eq!(explained(source, flags)[0]["versions"][0]["elements"], stores * bytes_in_a_store);
+        assert_eq!(
+            explained(source, flags)[0]["versions"][0]["elements"],
+            stores * bytes_in_a_store
+        );
     }
 }
 
@@ -97,7 +124,10 @@ fn odd_files_give_the_same_answers() {
     let folder = Folder::with(&[("plain.c", SUM)]);
     let odd = SUM.replace('\n', "\r\n").replace("  ", "\t\t").replace("// sum", "").into_bytes();
     std::fs::write(folder.path("é b.c"), [b"\xef\xbb\xbf// caf\xe9", &odd[..]].concat()).unwrap();
-    let explain = |name: &str| output_of(command("heliac explain").arg(name).current_dir(folder.path("")), "").replace(name, "");
+    let explain = |name: &str| {
+        output_of(command("heliac explain").arg(name).current_dir(folder.path("")), "")
+            .replace(name, "")
+    };
     assert_eq!(explain("é b.c"), explain("plain.c"));
 }
 
@@ -105,7 +135,10 @@ fn odd_files_give_the_same_answers() {
 fn a_loop_can_be_required_to_be_tail_predicated() {
     let folder = Folder::with(&[("a.c", SUM)]);
     let (status, message) = folder.run("heliac cc -O3 --require-tail-predication -c a.c");
-    assert!(status == 1 && message.starts_with("a.c:4:3: error") && message.contains("-ffast-math"), "{message}");
+    assert!(
+        status == 1 && message.starts_with("a.c:4:3: error") && message.contains("-ffast-math"),
+        "{message}"
+    );
     assert_eq!(folder.names(), "a.c");
     folder.succeed("heliac cc -O3 --require-tail-predication=other -c a.c");
     folder.succeed("heliac cc -O3 -ffast-math --require-tail-predication=f -c a.c");
@@ -116,7 +149,11 @@ fn remarks_are_in_clangs_format() {
     let folder = Folder::with(&[("a.c", SUM)]);
     let missed = folder.succeed("heliac cc -O3 -Rpass-missed=loop-vectorize -c a.c");
     let first = missed.lines().next().unwrap();
-    assert!(first.starts_with("a.c:4:3: remark: not vectorised") && first.ends_with("[-Rpass-missed=vectorize]"), "{missed}");
+    assert!(
+        first.starts_with("a.c:4:3: remark: not vectorised")
+            && first.ends_with("[-Rpass-missed=vectorize]"),
+        "{missed}"
+    );
     assert_eq!(folder.succeed("heliac cc -O3 -Rpass=vectorize -c a.c"), "");
     assert!(!folder.succeed("heliac cc -O3 -Rpass -S a.c -o -").contains(".loc"));
 }
@@ -134,15 +171,22 @@ fn the_page_works_in_a_browser_and_keeps_source_as_text() {
             document.querySelectorAll('#injected').length, document.querySelectorAll('.track i').length > 1].join();
         </script>";
     std::fs::write(folder.path("probe.html"), folder.read("report.html") + probe).unwrap();
-    let mut browser = command("timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom");
-    browser.arg(format!("--user-data-dir={}", folder.path("profile").display())).arg(folder.path("probe.html"));
+    let mut browser = command(
+        "timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom",
+    );
+    browser
+        .arg(format!("--user-data-dir={}", folder.path("profile").display()))
+        .arg(folder.path("probe.html"));
     let page = text(&finish(&mut browser, b"").stdout);
     assert!(page.contains("<body>true,true,0,true"), "{page}");
 }
 
 #[test]
 fn run_passes_on_output_and_status_on_every_board() {
-    let folder = Folder::with(&[("a.c", "#include <stdio.h>\nint main(void) { printf(\"%g\\n\", 1.5); return 7; }")]);
+    let folder = Folder::with(&[(
+        "a.c",
+        "#include <stdio.h>\nint main(void) { printf(\"%g\\n\", 1.5); return 7; }",
+    )]);
     for core in ["m55", "m33", "m7", "m4"] {
         assert_eq!(folder.run(&format!("heliac run a.c -mcpu=cortex-{core}")), (7, "1.5\n".into()));
     }
@@ -160,7 +204,10 @@ fn faults_and_time_outs_are_given_their_line() {
     for (statement, expected, cause) in endings {
         let folder = Folder::with(&[("a.c", &format!("int main(void) {{\n  {statement}\n}}"))]);
         let (status, message) = folder.run("heliac run --timeout 1 a.c");
-        assert!(status == expected && message.starts_with("a.c:2:") && message.contains(cause), "{message}");
+        assert!(
+            status == expected && message.starts_with("a.c:2:") && message.contains(cause),
+            "{message}"
+        );
     }
 }
 
@@ -173,17 +220,26 @@ fn a_profile_counts_instructions_and_a_comparison_notices_differences() {
         int main(void) { int seen = fopen("seen", "r") != 0; fclose(fopen("seen", "w")); printf("%d", seen); }"#;
     let folder = Folder::with(&[("a.c", counted), ("b.c", differs)]);
     let profile = folder.succeed("heliac run --profile a.c");
-    let row: Vec<&str> = profile.lines().find(|line| line.ends_with(" spin")).unwrap().split_whitespace().collect();
-    assert!(row[0] == "3001" && (2000..6000).contains(&row[1].parse::<u32>().unwrap()), "{profile}");
+    let row: Vec<&str> =
+        profile.lines().find(|line| line.ends_with(" spin")).unwrap().split_whitespace().collect();
+    assert!(
+        row[0] == "3001" && (2000..6000).contains(&row[1].parse::<u32>().unwrap()),
+        "{profile}"
+    );
     let (status, message) = folder.run("heliac run --compare clang b.c");
     assert!(status == 1 && message.contains("the builds print different things"), "{message}");
 }
 
 #[test]
 fn an_interrupt_leaves_no_file() {
-    let folder = Folder::with(&[("a.c", "#include <stdio.h>\nint main(void) { puts(\"up\"); for (;;) {} }")]);
+    let folder = Folder::with(&[(
+        "a.c",
+        "#include <stdio.h>\nint main(void) { puts(\"up\"); for (;;) {} }",
+    )]);
     let mut run = command("heliac run a.c");
-    run.current_dir(folder.path("")).env("TMPDIR", folder.path("")).stdout(std::process::Stdio::piped());
+    run.current_dir(folder.path(""))
+        .env("TMPDIR", folder.path(""))
+        .stdout(std::process::Stdio::piped());
     let mut child = run.stdin(std::process::Stdio::null()).spawn().unwrap();
     std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0; 3]).unwrap();
     output_of(command("sh -c").arg(format!("kill -INT {}", child.id())), "");
@@ -195,6 +251,11 @@ fn an_interrupt_leaves_no_file() {
 fn doctor_names_what_to_install() {
     let output = finish(command("heliac doctor").env("PATH", "").env_remove("HELIAC_CLANG"), b"");
     let advice = text(&output.stdout);
-    assert!(output.status.code() == Some(1) && advice.contains("apt install clang-22") && advice.contains("qemu-system-arm"), "{advice}");
+    assert!(
+        output.status.code() == Some(1)
+            && advice.contains("apt install clang-22")
+            && advice.contains("qemu-system-arm"),
+        "{advice}"
+    );
     assert!(heliac("completions bash", "").contains("--tail-predication"));
 }

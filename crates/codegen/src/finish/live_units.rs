@@ -11,7 +11,8 @@ pub(super) fn live_before(inst: &Inst, after: Units) -> Units {
         Opcode::Le | Opcode::Letp => (lr, 0),
         _ => (0, 0),
     };
-    after & !(inst.units_written() | writes) | inst.units_read() | reads
+    // Callees and interrupts use the stack pointer, wherever they come.
+    after & !(inst.units_written() | writes) | inst.units_read() | reads | Reg::SP.units()
 }
 
 pub(super) struct LiveUnits {

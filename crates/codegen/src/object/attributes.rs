@@ -66,9 +66,6 @@ impl Writer<'_> {
         if has(Features::FP32) || !has(Features::MVE) {
             self.line(format_args!(".fpu\t{}", fpu_name(subtarget)));
         }
-        if has(Features::MVE_FP) {
-            self.line(".arch_extension\tmve.fp");
-        }
     }
 
     pub(super) fn build_attributes(&mut self, subtarget: &Subtarget) {
