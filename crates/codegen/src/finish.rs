@@ -9,7 +9,7 @@ mod peephole;
 mod placement;
 
 pub(crate) use branches::{form_while_loops, form_zero_branches, simplify_branches};
-pub(crate) use expand::{expand_pseudos, mark_whole_moves};
+pub(crate) use expand::{expand_pseudos, expand_tuples, mark_whole_moves};
 pub(crate) use frame::{build_frame, reserve_frame_registers};
 pub(crate) use if_convert::convert_branches;
 pub(crate) use peephole::{pair_accesses, shorten, tidy};

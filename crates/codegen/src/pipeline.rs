@@ -117,7 +117,9 @@ passes! {
     "write-back" optional SSA, |func, _| optimize::merge_write_backs(func);
     "leave-ssa" always Check::None, |func, _| allocate::leave_ssa(func);
     "coalesce" always Check::Renaming(None), |func, _| allocate::coalesce(func);
+    "tuple-stages" always Check::None, |func, _| finish::expand_tuples(func);
     "schedule" optional Check::None, |func, job| job.schedule(func, schedule::schedule_virtual);
+    "pipeline" optional Check::None, |func, job| job.schedule(func, schedule::schedule_loops);
     "allocate" always Check::Renaming(Some(Form::Allocated)), |func, _| allocate::allocate(func)?;
     "expand" always ALLOCATED, |func, _| finish::expand_pseudos(func);
     "branches" always ALLOCATED, |func, _| finish::simplify_branches(func);
@@ -156,7 +158,14 @@ impl<'a> Job<'a> {
             source.block_of(a) != source.block_of(b)
                 || heliac_analysis::may_alias(source, self.module, a, b)
         };
-        with(func, &schedule::Settings { may_alias: &may_alias, steps: self.search_steps });
+        let are_always_apart =
+            |a, b| heliac_analysis::alias::are_always_apart(source, self.module, a, b);
+        let may_grow = !func.for_size && matches!(self.options.level, OptLevel::O2 | OptLevel::O3);
+        let (may_alias, are_always_apart) = (&may_alias, &are_always_apart);
+        with(
+            func,
+            &schedule::Settings { may_alias, are_always_apart, may_grow, steps: self.search_steps },
+        );
     }
 
     /// Selects the function, and runs the machine passes that `is_wanted` names.

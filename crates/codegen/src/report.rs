@@ -30,6 +30,8 @@ pub struct LoopReport {
     pub lanes: Option<u32>,
     /// The iterations of the source's loop in each pass, unless that is one.
     pub iterations: Option<u32>,
+    /// Each pass overlaps two iterations. A tail-predicated loop of the same origin may finish it.
+    pub is_pipelined: bool,
     /// The instructions of its own blocks, without those of inner loops.
     pub insts: Vec<TimedInst>,
     /// One pass through all of its own blocks: in the steady state, if it has only one.
@@ -109,6 +111,7 @@ fn report(func: &MachineFunction, id: LoopId, blocks: &[BlockId]) -> LoopReport 
         kind: func[id].kind,
         lanes: func[id].lanes,
         iterations: func[id].iterations,
+        is_pipelined: func[id].is_pipelined,
         bound: limit.map_or(issue, busy),
         limit,
         has_vectors: code()

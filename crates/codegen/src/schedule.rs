@@ -5,10 +5,12 @@
 //! for each register that it needs beyond those there are, so a stall is not traded for a spill.
 
 mod list;
+mod modulo;
 mod region;
 mod search;
 mod simulate;
 
+pub(crate) use modulo::schedule_loops;
 pub(crate) use simulate::Timeline;
 
 use crate::allocate::liveness::Liveness;
@@ -22,7 +24,11 @@ const LONGEST_REGION: usize = 200;
 pub(crate) struct Settings<'a> {
     /// Whether two accesses of the middle IR may touch the same byte.
     pub may_alias: &'a dyn Fn(Value, Value) -> bool,
-    /// How many instructions the search may simulate for each of a loop's own.
+    /// Whether they never do, in any two iterations.
+    pub are_always_apart: &'a dyn Fn(Value, Value) -> bool,
+    /// Loops may be pipelined, which copies their bodies.
+    pub may_grow: bool,
+    /// How many steps the search may take for each of a loop's instructions.
     pub steps: usize,
 }
 

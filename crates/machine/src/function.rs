@@ -86,6 +86,10 @@ pub struct MachineLoop {
     pub lanes: Option<u32>,
     /// The iterations of the source's loop in each pass, for reports.
     pub iterations: Option<u32>,
+    /// No iteration touches a byte that another one writes.
+    pub is_independent: bool,
+    /// Each pass overlaps two iterations.
+    pub is_pipelined: bool,
     pub origin: Origin,
 }
 
@@ -173,6 +177,8 @@ pub struct VirtualReg {
     pub bank: Bank,
     /// Lanes that a tail-predicated loop leaves inactive are read after the loop.
     pub all_lanes: bool,
+    /// The physical register with which its loop's schedule is known to fit.
+    pub preferred: Option<Reg>,
 }
 
 #[derive(Clone, Debug)]
@@ -213,13 +219,14 @@ impl MachineFunction {
     }
 
     pub fn new_reg(&mut self, bank: Bank) -> Reg {
-        self.virtuals.push(VirtualReg { bank, all_lanes: false });
+        self.virtuals.push(VirtualReg { bank, all_lanes: false, preferred: None });
         Reg::from_index(self.reg_count() - 1)
     }
 
     /// A new virtual register of the same kind as `like`.
     pub fn new_reg_like(&mut self, like: Reg) -> Reg {
-        self.virtuals.push(VirtualReg { bank: self.bank(like), all_lanes: self.all_lanes(like) });
+        let (bank, all_lanes) = (self.bank(like), self.all_lanes(like));
+        self.virtuals.push(VirtualReg { bank, all_lanes, preferred: self.preferred(like) });
         Reg::from_index(self.reg_count() - 1)
     }
 
@@ -242,6 +249,14 @@ impl MachineFunction {
 
     pub fn set_all_lanes(&mut self, reg: Reg) {
         self.virtuals[reg.index() - Reg::FIRST_VIRTUAL].all_lanes = true;
+    }
+
+    pub fn preferred(&self, reg: Reg) -> Option<Reg> {
+        self.virtuals[reg.index().checked_sub(Reg::FIRST_VIRTUAL)?].preferred
+    }
+
+    pub fn prefer(&mut self, reg: Reg, physical: Reg) {
+        self.virtuals[reg.index() - Reg::FIRST_VIRTUAL].preferred = Some(physical);
     }
 
     /// Adds a block that is not yet in `order`.

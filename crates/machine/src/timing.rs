@@ -4,7 +4,7 @@
 //! cycle later, unless it needs the same unit or a result that is not ready. The figures follow
 //! Arm's software optimisation guides. They are a model: memory has no wait states in it.
 
-use crate::{Inst, Mods, Number, Opcode, Traits};
+use crate::{Inst, Mods, Number, Opcode};
 use heliac_target::Core;
 
 /// The kinds of instruction that take the same time.
@@ -142,12 +142,7 @@ impl Pipeline {
             Timing::FloatCompare => long(Multiply, 2),
             Timing::LaneMove if inst.op == Opcode::SetLane => once(Multiply, 1),
             Timing::LaneMove => beats(Multiply, 1),
-            Timing::VectorLoad | Timing::VectorStore => {
-                let is_whole = inst.is(Traits::TUPLE) && inst.operands.last() == Some(&(-1).into());
-                let stages = if is_whole { inst.operands.len() as u8 - 3 } else { 1 };
-                let issue = (stages - 1) * self.beat_cycles + 1;
-                Cost { unit: LoadStore, issue, busy: stages * self.beat_cycles, latency: issue }
-            }
+            Timing::VectorLoad | Timing::VectorStore => beats(LoadStore, 1),
             Timing::Gather => Cost { latency: lanes + 2, ..long(LoadStore, lanes.max(2)) },
             Timing::VectorAdd if inst.ty.number == Number::Float => {
                 let has_scalar = inst.operands.len() == 3 && inst.has(Mods::SCALAR_OPERAND);

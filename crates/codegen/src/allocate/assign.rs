@@ -6,24 +6,29 @@
 use super::liveness::Liveness;
 use super::spill::Spiller;
 use heliac_ir::{Id, Table};
-use heliac_machine::{Bank, MachineFunction, Opcode, Reg, RegSet, Traits, UNIT_COUNT, each_unit};
+use heliac_machine::{MachineFunction, Opcode, Reg, RegSet, Traits, UNIT_COUNT, each_unit};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 /// The weight of what cannot be made shorter.
 const UNSPILLABLE: f64 = 1e30;
+/// What following a loop's own colouring is worth: more than any copy.
+const PLANNED: f32 = 1e15;
 /// Free registers first, then those that 16-bit encodings reach.
 const FOR_SPEED: [u32; 14] = [0, 1, 2, 3, 12, 14, 4, 5, 6, 7, 8, 9, 10, 11];
 const FOR_SIZE: [u32; 14] = [0, 1, 2, 3, 4, 5, 6, 7, 12, 14, 8, 9, 10, 11];
 
-/// Virtual registers that take consecutive physical ones: a tuple, or a single register.
+/// Virtual registers, each with its place among some consecutive physical ones.
+type Members = SmallVec<[(Reg, usize); 4]>;
+
+/// A single register, or those of a tuple. The pieces of one member of a tuple share its place.
 struct Group {
-    members: SmallVec<[Reg; 4]>,
+    members: Members,
     /// The registers that the first member may take.
     choices: RegSet,
     weight: f64,
-    priority: (bool, bool, Reverse<u32>, u32),
+    priority: (bool, bool, bool, Reverse<u32>, u32),
 }
 
 struct Round<'a> {
@@ -68,10 +73,9 @@ pub(super) fn assign(
         match round.place_by_evicting(group) {
             Some(evicted) => queue.extend(evicted.into_iter().map(|group| entry(&round, group))),
             None => {
-                let members = &round.groups[group].members;
-                let can_shrink = members.iter().any(|&reg| !spiller.is_minimal(reg));
-                failed
-                    .extend(members.iter().filter(|&&reg| !can_shrink || !spiller.is_minimal(reg)));
+                let members = round.groups[group].members.iter().map(|member| member.0);
+                let can_shrink = members.clone().any(|reg| !spiller.is_minimal(reg));
+                failed.extend(members.filter(|&reg| !can_shrink || !spiller.is_minimal(reg)));
             }
         }
     }
@@ -82,45 +86,65 @@ pub(super) fn assign(
     Ok(round.assigned)
 }
 
+/// The registers of each tuple. Instructions that share a register share their tuple.
+fn tuples(func: &MachineFunction) -> Vec<Members> {
+    let (mut tuples, mut tuple_of) =
+        (Vec::<Members>::new(), Table::<Reg, Option<usize>>::default());
+    for inst in func.insts().filter(|inst| inst.is(Traits::TUPLE)) {
+        let mut members: Members =
+            (0..inst.operands.len() - 3).map(|place| (inst.reg(place), place)).collect();
+        for known in members.clone().iter().filter_map(|member| tuple_of[member.0]) {
+            members.extend(std::mem::take(&mut tuples[known]));
+        }
+        members.sort_by_key(|&(reg, place)| (place, reg));
+        members.dedup();
+        members.iter().for_each(|member| tuple_of[member.0] = Some(tuples.len()));
+        tuples.push(members);
+    }
+    tuples.retain(|members| !members.is_empty());
+    tuples
+}
+
 impl Round<'_> {
     fn form_groups(&mut self, spiller: &Spiller) {
         let (func, usable) = (self.func, RegSet::within(!self.func.reserved));
-        for inst in func.insts().filter(|inst| inst.is(Traits::TUPLE)) {
-            let regs = inst.operands.iter().filter_map(|operand| operand.reg());
-            let members: SmallVec<[Reg; 4]> =
-                regs.filter(|&reg| func.bank(reg) == Bank::Vector).collect();
-            let choices = (0..=8 - members.len() as u32).map(Reg::q).collect();
-            self.add_group(members, choices, spiller);
+        for members in tuples(func) {
+            let size = members.iter().map(|member| member.1 as u32 + 1).max().unwrap_or(1);
+            self.add_group(members, (0..=8 - size).map(Reg::q).collect(), spiller);
         }
         for reg in (Reg::FIRST_VIRTUAL..func.reg_count()).map(Reg::from_index) {
             let life = &self.liveness.lives[reg];
             if !life.mentions.is_empty() && self.group_of[reg].is_none() {
-                self.add_group([reg][..].into(), life.allowed & usable, spiller);
+                self.add_group([(reg, 0)][..].into(), life.allowed & usable, spiller);
             }
         }
     }
 
-    fn add_group(&mut self, members: SmallVec<[Reg; 4]>, choices: RegSet, spiller: &Spiller) {
-        let lives = || members.iter().map(|&reg| &self.liveness.lives[reg]);
+    fn add_group(&mut self, members: Members, choices: RegSet, spiller: &Spiller) {
+        let lives = || members.iter().map(|&(reg, _)| &self.liveness.lives[reg]);
         let length: u32 = lives().map(|life| life.ranges.length()).sum();
-        let traffic = |&reg: &Reg| spiller.traffic(self.func, self.liveness, reg);
-        let weight = if members.iter().all(|&reg| spiller.is_minimal(reg)) {
+        let traffic = |&(reg, _): &(Reg, usize)| spiller.traffic(self.func, self.liveness, reg);
+        let weight = if members.iter().all(|&(reg, _)| spiller.is_minimal(reg)) {
             UNSPILLABLE * f64::from(100 - choices.len())
         } else {
             members.iter().map(traffic).sum::<f64>() / f64::from(length + 64)
         };
-        let first = &self.liveness.lives[members[0]];
+        let first = &self.liveness.lives[members[0].0];
         let is_global = !first.is_local(self.liveness);
-        let bank = self.func.bank(members[0]);
+        let bank = self.func.bank(members[0].0);
         let is_confined = choices.len() + 2 < bank.registers().len() || members.len() > 1;
         let order = if is_global { length } else { u32::MAX - first.ranges.0[0].0 };
-        members.iter().for_each(|&reg| self.group_of[reg] = Some(self.groups.len()));
-        let priority = (is_confined, is_global, Reverse(16 - bank.bytes()), order);
+        members.iter().for_each(|&(reg, _)| self.group_of[reg] = Some(self.groups.len()));
+        let is_planned = self.func.preferred(members[0].0).is_some();
+        let priority = (is_planned, is_confined, is_global, Reverse(16 - bank.bytes()), order);
         self.groups.push(Group { members, choices, weight, priority });
     }
 
     fn collect_hints(&mut self) {
         use Opcode::*;
+        for &(reg, _) in self.groups.iter().flat_map(|group| &group.members) {
+            self.hints[reg].extend(self.func.preferred(reg).map(|planned| (planned, PLANNED)));
+        }
         for &block in &self.func.order {
             let frequency = if self.func.for_size { 1.0 } else { self.func[block].frequency };
             for inst in &self.func[block].insts {
@@ -149,7 +173,7 @@ impl Round<'_> {
     /// What a group gains by starting at each physical register.
     fn gains(&self, group: usize) -> SmallVec<[(Reg, f32); 4]> {
         let mut gains: SmallVec<[(Reg, f32); 4]> = SmallVec::new();
-        for (place, &member) in self.groups[group].members.iter().enumerate() {
+        for &(member, place) in &self.groups[group].members {
             let mut add = |wanted: Reg, gain: f32| {
                 let first = Reg::from_index(wanted.index().saturating_sub(place));
                 match gains.iter_mut().find(|known| known.0 == first) {
@@ -194,7 +218,7 @@ impl Round<'_> {
 
     /// Each unit that a group would take from `first`, with a range in which it would.
     fn demands(&self, group: usize, first: Reg) -> impl Iterator<Item = (usize, u32, u32)> + '_ {
-        self.groups[group].members.iter().enumerate().flat_map(move |(place, &member)| {
+        self.groups[group].members.iter().flat_map(move |&(member, place)| {
             let ranges = &self.liveness.lives[member].ranges.0;
             each_unit(first.plus(place).units())
                 .flat_map(move |unit| ranges.iter().map(move |r| (unit, r.0, r.1)))
@@ -227,18 +251,18 @@ impl Round<'_> {
         self.demands(group, first)
             .for_each(|(unit, start, end)| _ = taken[unit].insert(start, (end, group)));
         self.taken = taken;
-        for (place, &member) in self.groups[group].members.iter().enumerate() {
+        for &(member, place) in &self.groups[group].members {
             self.assigned[member] = Some(first.plus(place));
         }
     }
 
     /// Takes a group's registers away, and gives the first that it had.
     fn lift(&mut self, group: usize) -> Option<Reg> {
-        let first = self.assigned[self.groups[group].members[0]]?;
+        let first = self.assigned[self.groups[group].members[0].0]?;
         let mut taken = std::mem::take(&mut self.taken);
         self.demands(group, first).for_each(|(unit, start, _)| _ = taken[unit].remove(&start));
         self.taken = taken;
-        self.groups[group].members.iter().for_each(|&member| self.assigned[member] = None);
+        self.groups[group].members.iter().for_each(|&(member, _)| self.assigned[member] = None);
         Some(first)
     }
 
@@ -287,8 +311,9 @@ impl Round<'_> {
     /// What a group gains where it is now.
     fn gain(&self, group: usize) -> f32 {
         let members = self.groups[group].members.iter();
-        let hints = members
-            .flat_map(|&member| self.hints[member].iter().take(32).map(move |hint| (member, hint)));
+        let hints = members.flat_map(|&(member, _)| {
+            self.hints[member].iter().take(32).map(move |hint| (member, hint))
+        });
         hints
             .filter(|(own, hint)| self.location(hint.0) == self.assigned[*own])
             .map(|(_, hint)| hint.1)
@@ -300,7 +325,7 @@ impl Round<'_> {
         for group in 0..self.groups.len() {
             let Some(&(wanted, gain)) = self.gains(group).first() else { continue };
             let Some(own) =
-                self.assigned[self.groups[group].members[0]].filter(|&own| own != wanted)
+                self.assigned[self.groups[group].members[0].0].filter(|&own| own != wanted)
             else {
                 continue;
             };

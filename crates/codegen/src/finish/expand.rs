@@ -40,9 +40,6 @@ pub(crate) fn expand_pseudos(func: &mut MachineFunction) {
                     let target = Operand::Def(inst.reg(0).part(Part::Double(half)));
                     Inst::new(Opcode::FldrPool, &[target, Operand::Pool(entry, 8 * half)])
                 })),
-                _ if inst.is(Traits::TUPLE) && inst.operands.last() == Some(&Operand::Imm(-1)) => {
-                    expand_stages(&inst, &mut insts);
-                }
                 _ => insts.push(inst),
             }
             insts[start..].iter_mut().for_each(|inst| inst.loc = loc);
@@ -116,6 +113,21 @@ fn expand_transfer(transfer: &Inst, insts: &mut Vec<Inst>) {
             access((Opcode::Vldr, Opcode::Vstr), reg, 0, ty);
         }
         bank => access(float, reg, 0, DataType::float(8 * bank.bytes())),
+    }
+}
+
+/// Splits interleaved accesses into their stages, so that other instructions can go between them.
+pub(crate) fn expand_tuples(func: &mut MachineFunction) {
+    let is_whole =
+        |inst: &Inst| inst.is(Traits::TUPLE) && inst.operands.last() == Some(&Operand::Imm(-1));
+    for block in func.blocks.iter_mut().filter(|block| block.insts.iter().any(is_whole)) {
+        for inst in std::mem::take(&mut block.insts) {
+            if is_whole(&inst) {
+                expand_stages(&inst, &mut block.insts)
+            } else {
+                block.insts.push(inst)
+            }
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use heliac_machine::{BlockId, Inst, MachineFunction, Opcode, Traits};
 use smallvec::SmallVec;
 
 /// The edges that could fall through, each with how often it is taken.
-fn edges(func: &MachineFunction) -> Vec<(f32, BlockId, BlockId)> {
+fn edges(func: &MachineFunction, rank: &Table<BlockId, usize>) -> Vec<(f32, BlockId, BlockId)> {
     let (predecessors, mut edges) = (func.predecessors(), Vec::new());
     for &from in &func.order {
         let (end, total) = (func[from].terminator(), func[from].frequency);
@@ -27,8 +27,8 @@ fn edges(func: &MachineFunction) -> Vec<(f32, BlockId, BlockId)> {
             _ => {}
         }
     }
-    // Blocks are numbered in reverse postorder. A loop's header stays at its top.
-    edges.retain(|&(_, from, to)| to > from);
+    // A loop's header stays at its top.
+    edges.retain(|&(_, from, to)| rank[to] > rank[from]);
     edges.sort_by(|a, b| b.0.total_cmp(&a.0));
     edges
 }
@@ -36,14 +36,16 @@ fn edges(func: &MachineFunction) -> Vec<(f32, BlockId, BlockId)> {
 pub(crate) fn place_blocks(func: &mut MachineFunction) {
     let mut next: Table<BlockId, Option<BlockId>> = Table::default();
     let mut is_led: Table<BlockId, bool> = Table::default();
-    for (_, from, to) in edges(func) {
+    let mut rank: Table<BlockId, usize> = Table::default();
+    func.order.iter().enumerate().for_each(|(place, &block)| rank[block] = place);
+    for (_, from, to) in edges(func, &rank) {
         if next[from].is_none() && !is_led[to] {
             (next[from], is_led[to]) = (Some(to), true);
         }
     }
     let mut heads: Vec<BlockId> =
         func.order.iter().copied().filter(|&block| !is_led[block]).collect();
-    heads.sort_by_key(|&head| (func[head].frequency < 0.01, head));
+    heads.sort_by_key(|&head| (func[head].frequency < 0.01, rank[head]));
     let chain = |head| std::iter::successors(Some(head), |&block| next[block]);
     func.order = heads.into_iter().flat_map(chain).collect();
     copy_returns(func);

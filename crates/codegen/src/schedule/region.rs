@@ -110,7 +110,7 @@ pub(super) fn nodes(
     (insts.iter().map(node).collect(), UNIT_COUNT + numbers.len())
 }
 
-fn must_stay_ordered(first: &Inst, second: &Inst, settings: &Settings<'_>) -> bool {
+pub(super) fn must_stay_ordered(first: &Inst, second: &Inst, settings: &Settings<'_>) -> bool {
     let slot = |inst: &Inst| match (inst.op, inst.memory) {
         (Opcode::Spill | Opcode::Reload, _) => Some(inst.operands[1]),
         (_, Memory::Private(slot)) => Some(heliac_machine::Operand::Slot(slot)),
@@ -184,15 +184,19 @@ impl Region {
     }
 }
 
+/// The core registers, S registers and predicates that a block has for its values.
+pub(super) fn pool_limits(func: &MachineFunction, block: BlockId) -> [i32; POOLS] {
+    let reserved = (func.reserved & 0xffff).count_ones() as i32;
+    [14 - i32::from(func.in_hardware_loop(block)) - reserved, 32, 1]
+}
+
 fn pressure(
     func: &MachineFunction,
     block: BlockId,
     range: Range<usize>,
     liveness: &Liveness,
 ) -> Pressure {
-    let core =
-        14 - i32::from(func.in_hardware_loop(block)) - (func.reserved & 0xffff).count_ones() as i32;
-    let mut pressure = Pressure { free: [core, 32, 1], ..Pressure::default() };
+    let mut pressure = Pressure { free: pool_limits(func, block), ..Pressure::default() };
     let mut current: FxHashMap<Reg, u16> = FxHashMap::default();
     let new_value = |values: &mut Vec<Value>, reg: Reg| {
         let (pool, size) = match func.bank(reg) {

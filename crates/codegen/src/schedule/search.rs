@@ -4,14 +4,14 @@
 //! come from a fixed seed and the walk is bounded by steps, so the result is always the same.
 
 use super::list::{Aim, list_order};
-use super::region::{POOLS, Region};
+use super::region::{Node, POOLS, Region};
 use super::simulate::{Core, Registers};
 use heliac_machine::Unit;
 
 /// Prices are in this fraction of a cycle.
-const CYCLE: u32 = 64;
+pub(super) const CYCLE: u32 = 64;
 /// The cycles that each missing core, S and predicate register is taken to cost.
-const SPILL_CYCLES: [u32; POOLS] = [3, 2, 4];
+pub(super) const SPILL_CYCLES: [u32; POOLS] = [3, 2, 4];
 
 struct Pricer<'a> {
     region: &'a Region,
@@ -42,20 +42,41 @@ impl Pricer<'_> {
 }
 
 /// The cycles below which no order can go.
-fn bound(region: &Region) -> u32 {
-    let costs = || region.nodes.iter().map(|node| node.cost);
+pub(super) fn bound(nodes: &[Node]) -> u32 {
+    let costs = || nodes.iter().map(|node| node.cost);
     let busy =
         |unit| costs().filter(|cost| cost.unit == unit).map(|cost| u32::from(cost.busy)).sum();
     let issue = costs().map(|cost| u32::from(cost.issue)).sum();
     Unit::ALL.into_iter().map(busy).fold(issue, u32::max)
 }
 
-/// Moves the node at `from` to `to`, with those between that must stay on its side.
-fn shift(region: &Region, order: &mut [usize], from: usize, to: usize, is_tied: &mut [bool]) {
-    let (window, links) = match from < to {
-        true => (&mut order[from..=to], &region.after),
-        false => (&mut order[to..=from], &region.before),
-    };
+/// The same numbers on every run.
+#[derive(Default)]
+pub(super) struct Dice(u64);
+
+impl Dice {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % limit
+    }
+
+    /// One of `count` places, and another that is usually near it.
+    pub fn places(&mut self, count: usize) -> (usize, usize) {
+        let (from, reach) = (self.below(count), [3, 6, 16][self.below(3)]);
+        (from, (from + self.below(2 * reach + 1)).saturating_sub(reach).min(count - 1))
+    }
+}
+
+/// Moves the node at `from` to `to`, and takes along those between that it may not pass.
+pub(super) fn shift<I: Iterator<Item = usize>>(
+    order: &mut [usize],
+    from: usize,
+    to: usize,
+    is_tied: &mut [bool],
+    blockers: impl Fn(usize) -> I,
+) {
+    let window = &mut order[from.min(to)..=from.max(to)];
     if from > to {
         window.reverse();
     }
@@ -65,7 +86,7 @@ fn shift(region: &Region, order: &mut [usize], from: usize, to: usize, is_tied: 
     for place in 0..window.len() {
         let node = window[place];
         if place == 0 || is_tied[node] {
-            links[node].iter().for_each(|&other| is_tied[usize::from(other)] = true);
+            blockers(node).for_each(|other| is_tied[other] = true);
             moved.push(node);
         } else {
             window[kept] = node;
@@ -85,7 +106,7 @@ pub(super) fn best_order(region: &Region, steps: usize) -> Vec<usize> {
         core: Core::new(region.resources),
         registers: Registers::new(&region.pressure),
     };
-    let floor = bound(region) * CYCLE;
+    let floor = bound(&region.nodes) * CYCLE;
     let mut best: Vec<usize> = (0..count).collect();
     let mut best_price = pricer.price(&best);
     for aim in [Aim::Nearby(4), Aim::Nearby(12), Aim::CriticalPath, Aim::Registers] {
@@ -99,19 +120,17 @@ pub(super) fn best_order(region: &Region, steps: usize) -> Vec<usize> {
         }
     }
     let (mut walk, mut trial, mut is_tied) = (best.clone(), best.clone(), vec![false; count]);
-    let mut seed = 0x9e37_79b9_u32;
-    let mut random = |below: usize| {
-        seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        (seed >> 8) as usize % below
-    };
+    let mut dice = Dice::default();
     let (mut left, patience) = (steps * count.min(48), steps * count.min(48) / 2);
     let mut since_gain = 0;
     while left > 0 && since_gain < patience && best_price > floor {
         (left, since_gain) = (left - 1, since_gain + 1);
-        let (from, reach) = (random(count), [3, 6, 16][random(3)]);
-        let to = (from + random(2 * reach + 1)).saturating_sub(reach).min(count - 1);
+        let (from, to) = dice.places(count);
+        let links = if from < to { &region.after } else { &region.before };
         trial.copy_from_slice(&walk);
-        shift(region, &mut trial, from, to, &mut is_tied);
+        shift(&mut trial, from, to, &mut is_tied, |node| {
+            links[node].iter().map(|&other| other.into())
+        });
         if trial == walk {
             continue;
         }

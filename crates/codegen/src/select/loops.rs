@@ -52,6 +52,11 @@ impl Selector<'_> {
                     Some(Some(_)) => LoopKind::TailPredicated,
                 },
                 lanes: self.counted.get(&lp).and_then(|counted| counted.mask.map(|_| counted.step)),
+                is_independent: self
+                    .forest
+                    .hints(self.func, lp)
+                    .is_some_and(|hints| hints.independent),
+                is_pipelined: false,
                 origin: self.forest.origin(self.func, lp),
                 iterations: self.forest.hints(self.func, lp).and_then(|hints| hints.iterations),
             };
