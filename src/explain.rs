@@ -41,6 +41,9 @@ pub(crate) struct ExplainOptions {
     html: Option<PathBuf>,
 }
 
+/// How a remark starts that tells of a plan which was priced and not chosen.
+const LOST_PLAN: &str = "rejected";
+
 struct Report {
     core: &'static str,
     loops: Vec<SourceLoop>,
@@ -59,7 +62,7 @@ struct SourceLoop {
     function: String,
     place: Place,
     notes: Vec<Note>,
-    /// The machine loops that it became, with the one that does most of the work first.
+    /// The machine loops that it became, outer ones first, and then by the elements of a pass.
     versions: Vec<Version>,
 }
 
@@ -80,7 +83,9 @@ struct Version {
 
 impl Note {
     fn new(remark: &Remark) -> Self {
-        let refusal = remark.message.split_once("; ").filter(|_| remark.kind != RemarkKind::Passed);
+        let refusal = remark.message.split_once("; ").filter(|_| {
+            remark.kind != RemarkKind::Passed && !remark.message.starts_with(LOST_PLAN)
+        });
         let (message, advice) =
             refusal.map_or((&*remark.message, None), |(cause, advice)| (cause, Some(advice)));
         Self {
@@ -96,9 +101,8 @@ impl Note {
         self.pass == "lsr" || self.pass == "hardware-loops" && self.kind != RemarkKind::Missed
     }
 
-    /// Whether it tells of a plan that was priced and not chosen.
     fn is_lost_plan(&self) -> bool {
-        self.message.starts_with("rejected")
+        self.message.starts_with(LOST_PLAN)
     }
 }
 
@@ -267,7 +271,10 @@ fn loops_of(function: &FunctionReport, unit: &Unit, outcome: &Outcome) -> Vec<So
             .filter(|(_, report)| owner(report.origin) == Some(index) && !report.insts.is_empty());
         let mut versions: Vec<Version> = own.map(version).collect();
         versions.sort_by_key(|version| {
-            std::cmp::Reverse((version.elements(), version.report.has_vectors))
+            (
+                version.is_innermost,
+                std::cmp::Reverse((version.elements(), version.report.has_vectors)),
+            )
         });
         Some(SourceLoop {
             function: function.name.to_string(),

@@ -86,7 +86,7 @@ fn note(note: &Note) -> String {
 /// A row for each instruction, with a bar over the cycles in which it holds its unit.
 fn picture(version: &Version) -> String {
     let report = &version.report;
-    let ends = report.insts.iter().map(|inst| inst.start + u32::from(inst.cost.busy));
+    let ends = report.insts.iter().map(|inst| inst.start + u32::from(inst.cost.busy.max(1)));
     let cycles = ends.max().unwrap_or(0).max(report.cycles).min(MAX_PICTURE_CYCLES);
     let bar = |class: &str, start: u32, length: u32, label: &str| {
         format!(
