@@ -21,7 +21,7 @@
 #define BFAR REGISTER(0xE000ED38)
 #define CPACR REGISTER(0xE000ED88)
 
-enum { OPEN = 1, CLOSE, WRITE = 5, READ, SEEK = 10, LENGTH = 12, CLOCK = 16, EXIT = 32 };
+enum { OPEN = 1, CLOSE, WRITE = 5, READ, SEEK = 10, LENGTH = 12, TIME = 17, EXIT = 32 };
 enum { STOPPED = 125, MAX_FILES = 16 };
 
 extern char end[], __stack_limit[], __ram_end[];
@@ -30,7 +30,10 @@ extern void (*__fini_array_start[])(void), (*__fini_array_end[])(void);
 int main(int, char **);
 __attribute__((weak)) void *__dso_handle;
 
-static struct { int handle; long position; } files[MAX_FILES];
+static struct {
+  int handle;
+  long position;
+} files[MAX_FILES];
 
 static int semihost(int operation, uintptr_t a, uintptr_t b, uintptr_t c) {
   volatile uintptr_t block[3] = {a, b, c};
@@ -117,7 +120,8 @@ static void stop(const char *reason, const uint32_t *frame) {
   char *next = line + strlen(line);
   for (int i = 0; i < 4; i++) {
     *next++ = ' ';
-    for (int shift = 28; shift >= 0; shift -= 4) *next++ = "0123456789abcdef"[numbers[i] >> shift & 15];
+    for (int shift = 28; shift >= 0; shift -= 4)
+      *next++ = "0123456789abcdef"[numbers[i] >> shift & 15];
   }
   *next++ = '\n';
   transfer(WRITE, 2, line, next - line);
@@ -126,8 +130,10 @@ static void stop(const char *reason, const uint32_t *frame) {
 
 __attribute__((used)) static void on_fault(const uint32_t *frame) { stop("fault", frame); }
 
+static unsigned started;
+
 __attribute__((used)) static void on_tick(const uint32_t *frame) {
-  if (semihost(CLOCK, 0, 0, 0) >= TIME_LIMIT * 100) stop("time", frame);
+  if (semihost(TIME, 0, 0, 0) - started > TIME_LIMIT) stop("time", frame);
 }
 
 // The program's own stack may be what is broken, so the report runs on another.
@@ -138,7 +144,9 @@ __attribute__((naked)) static void fault_entry(void) {
                  "movt r1, :upper16:fault_stack+512\n mov sp, r1\n b on_fault");
 }
 
-__attribute__((naked, weak)) void SysTick_Handler(void) { __asm volatile("mov r0, sp\n b on_tick"); }
+__attribute__((naked, weak)) void SysTick_Handler(void) {
+  __asm volatile("mov r0, sp\n b on_tick");
+}
 __attribute__((weak, alias("fault_entry"))) void SVC_Handler(void);
 __attribute__((weak, alias("fault_entry"))) void PendSV_Handler(void);
 
@@ -148,7 +156,9 @@ static void run_destructors(void) {
 
 __attribute__((noinline)) static void start(void) {
   static char *arguments[] = {"program", 0};
-  for (int mode = 0; mode < 3; mode++) files[mode].handle = semihost(OPEN, (uintptr_t)":tt", 4 * mode, 3);
+  for (int mode = 0; mode < 3; mode++)
+    files[mode].handle = semihost(OPEN, (uintptr_t)":tt", 4 * mode, 3);
+  started = semihost(TIME, 0, 0, 0);
   if (TIME_LIMIT) SYSTICK_RELOAD = 0xFFFFFF, SYSTICK_CONTROL = 7;
   atexit(run_destructors);
   for (void (**at)(void) = __init_array_start; at != __init_array_end; at++) (*at)();
@@ -162,5 +172,6 @@ void __reset(void) {
 }
 
 __attribute__((section(".heliac.vectors"), used)) static void *const vectors[16] = {
-    __ram_end, __reset, fault_entry, fault_entry, fault_entry, fault_entry, fault_entry, fault_entry,
-    [11] = SVC_Handler, [14] = PendSV_Handler, SysTick_Handler};
+    __ram_end,      __reset,     fault_entry, fault_entry,        fault_entry,
+    fault_entry,    fault_entry, fault_entry, [11] = SVC_Handler, [14] = PendSV_Handler,
+    SysTick_Handler};

@@ -57,7 +57,8 @@ enum Command {
         args: Vec<OsString>,
     },
     /// Say what became of each loop, what it costs, and what to change
-    #[command(after_help = explain::HELP, override_usage = "heliac explain [OPTIONS] <FILE>... [FLAGS]")]
+    #[command(after_help = explain::HELP)]
+    #[command(override_usage = "heliac explain [OPTIONS] <FILE>... [FLAGS]")]
     Explain(explain::ExplainOptions),
     /// Build a program and run it on QEMU
     #[command(after_help = run::HELP, override_usage = "heliac run [OPTIONS] <FILE>... [FLAGS]")]
@@ -100,9 +101,7 @@ enum Command {
     /// Check that clang, the linker, newlib and QEMU are installed
     Doctor,
     /// Print a toolchain file for a build system
-    #[command(
-        after_help = "Example:\n  heliac toolchain cmake -o heliac.cmake && cmake -B build --toolchain $PWD/heliac.cmake"
-    )]
+    #[command(after_help = "Example:\n  heliac toolchain cmake -o heliac.cmake ")]
     Toolchain {
         #[arg(value_parser = ["cmake"])]
         system: String,

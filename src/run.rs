@@ -36,7 +36,8 @@ pub(crate) struct RunOptions {
     #[arg(long, value_name = "COMPILER", value_parser = ["clang"])]
     compare: Option<String>,
     /// Stop the program after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..=86400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=86400))]
     timeout: u32,
 }
 
@@ -162,8 +163,10 @@ impl Runner<'_> {
         let caller = || self.locate(image, (stop.lr & !1).saturating_sub(2)).1;
         let is_known =
             own.is_some() || !stop.fault.as_ref().is_some_and(|cause| cause.contains("no code"));
-        let within =
-            function.filter(|_| is_known).map(|name| format!(" in `{name}`")).unwrap_or_default();
+        let within = function
+            .filter(|_| is_known && stop.pc != 0)
+            .map(|name| format!(" in `{name}`"))
+            .unwrap_or_default();
         let (message, status) = match stop {
             Stop { fault: Some(cause), .. } => {
                 (format!("the program faulted{within}: {cause}"), FAULTED)

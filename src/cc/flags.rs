@@ -57,8 +57,8 @@ pub(super) const REFUSED: &[(&[&str], &str)] = &[
     (&["-fbasic-block-sections=*", "-fno-unique-section-names"], "this naming of sections"),
     (&["-fno-use-init-array"], "a `.ctors` section"),
     (&["-mabi=apcs-gnu", "-mabi=aapcs16", "-meabi", "-mframe-chain=aapcs*"], "this ABI"),
-    (&["-mno-movt", "-mrestrict-it", "-moutline", "-ftrap-function=*"], "this choice of instructions"),
-    (&["-ffixed-r6", "-ffixed-r7", "-ffixed-r8", "-ffixed-r10", "-ffixed-r11"], "reserving this register"),
+    (&["-mno-movt", "-mrestrict-it", "-moutline", "-ftrap-function=*"], "a kind of instruction"),
+    (&["-ffixed-r6", "-ffixed-r7", "-ffixed-r8", "-ffixed-r1*"], "a reserved register"),
     (&["-mllvm"], "an option of LLVM's code generator"),
     (&["-save-temps*", "--save-temps*", "-###"], "showing clang's own steps"),
 ];

@@ -60,14 +60,17 @@ pub(crate) struct Switches {
     effort: Option<String>,
 
     /// Fail unless each innermost loop of these functions, or of all, is tail-predicated
-    #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',', num_args = 0..=1, require_equals = true)]
+    #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
+    #[arg(num_args = 0..=1, require_equals = true)]
     require_tail_predication: Option<Vec<String>>,
 
     /// Report decisions: -Rpass, -Rpass-missed or -Rpass-analysis, each optionally =PASS|PASS...
-    #[arg(short = 'R', value_name = "KIND", value_parser = RemarkFilter::parse, help_heading = INSPECTION)]
+    #[arg(short = 'R', value_name = "KIND", value_parser = RemarkFilter::parse)]
+    #[arg(help_heading = INSPECTION)]
     remarks: Vec<RemarkFilter>,
     /// Print each function after these passes, or after `all`
-    #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = any_pass, help_heading = INSPECTION)]
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = any_pass)]
+    #[arg(help_heading = INSPECTION)]
     print_after: Vec<&'static str>,
     /// Check the code after every pass, and the register allocation
     #[arg(long, help_heading = INSPECTION)]

@@ -90,7 +90,8 @@ fn picture(version: &Version) -> String {
     let cycles = ends.max().unwrap_or(0).max(report.cycles).min(MAX_PICTURE_CYCLES);
     let bar = |class: &str, start: u32, length: u32, label: &str| {
         format!(
-            "<i class=\"{class}\" style=\"--start:{start};--length:{length}\" title=\"{label}\"></i>"
+            "<i class=\"{class}\" style=\"--start:{start};--length:{length}\" \
+             title=\"{label}\"></i>"
         )
     };
     let mut rows = String::new();
@@ -110,7 +111,8 @@ fn picture(version: &Version) -> String {
             unit_name(inst.cost.unit),
         );
         rows += &format!(
-            "<tr{}><td class=number>{}<td><code>{}</code>{}<td>{}{}<td><div class=track>{waiting}{working}</div>\n",
+            "<tr{}><td class=number>{}<td><code>{}</code>{}<td>{}{}<td><div \
+             class=track>{waiting}{working}</div>\n",
             link(place.as_ref()),
             inst.start,
             escape(inst.text.trim()),

@@ -179,7 +179,7 @@ pub(super) fn execute(
     watch: Watch,
 ) -> Result<Execution, Error> {
     /// How long after the limit the program has to report for itself where it is.
-    const GRACE: Duration = Duration::from_secs(3);
+    const GRACE: Duration = Duration::from_secs(5);
     let missing = "QEMU was not found; install it (Debian: `apt install qemu-system-arm`)";
     let mut qemu = Command::new(on_path("qemu-system-arm").ok_or_else(|| Error::input(missing))?);
     qemu.args(["-M", board.machine, "-display", "none", "-monitor", "none", "-serial", "none"]);

@@ -24,9 +24,11 @@ NOINLINE __attribute__((unused)) static void fill(void *data, size_t bytes) {
 }
 
 // Prints a line with a hash of the bytes.
-NOINLINE __attribute__((unused)) static void show(const char *name, const void *data, size_t bytes) {
+NOINLINE __attribute__((unused)) static void show(const char *name, const void *data,
+                                                  size_t bytes) {
   uint32_t hash = 2166136261u;
-  for (const volatile uint8_t *at = (const uint8_t *)data; bytes--; at++) hash = (hash ^ *at) * 16777619u;
+  for (const volatile uint8_t *at = (const uint8_t *)data; bytes--; at++)
+    hash = (hash ^ *at) * 16777619u;
   printf("%s %08lx\n", name, (unsigned long)hash);
 }
 

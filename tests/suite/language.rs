@@ -188,7 +188,7 @@ __attribute__((noinline)) int inner(int x) {
   sink = x + room[x];
   return sink;
 }
-__attribute__((noinline)) int outer(int x) { volatile char room[x]; room[0] = 2; return inner(x) + room[0]; }
+__attribute__((noinline)) int outer(int x) { volatile char a[x]; *a = 2; return inner(x) + *a; }
 int main(void) {
   return outer(sink + 5) - 8;
 }";

@@ -1,4 +1,4 @@
-//! The commands in the manual work. Each page's `sh` blocks run in order, in a copy of the examples.
+//! The commands in the manual work. Each page's `sh` blocks run in a copy of the examples.
 
 use crate::kit::{HELIAC, command, finish, output_of, project, scratch, text};
 use std::path::Path;

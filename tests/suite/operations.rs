@@ -72,7 +72,8 @@ impl Cases {
                 format!("%{name} = load {ty}, ptr %p{name}, align 8\n")
             } else {
                 format!(
-                    "%w{name} = load {wide}, ptr %p{name}, align 8\n%{name} = trunc {wide} %w{name} to {ty}\n"
+                    "%w{name} = load {wide}, ptr %p{name}, align 8\n%{name} = trunc {wide} \
+                     %w{name} to {ty}\n"
                 )
             };
         }
@@ -83,17 +84,19 @@ impl Cases {
         let mask = result.of("i1");
         text += &if FLOATS.contains(&result.element) {
             format!(
-                "\n%nan = fcmp uno {result} %r, %r\n%s = select {mask} %nan, {result} {}, {result} %r\nstore {result} %s",
+                "\n%nan = fcmp uno {result} %r, %r\n%s = select {mask} %nan, {result} {}, \
+                 {result} %r\nstore {result} %s",
                 result.all("12.0")
             )
-        } else if result.bits() % 8 != 0 {
+        } else if !result.bits().is_multiple_of(8) {
             let wide = result.of(if result.bits() < 32 { "i32" } else { "i128" });
             format!("\n%s = sext {result} %r to {wide}\nstore {wide} %s")
         } else {
             format!("\nstore {result} %r")
         };
         let function = format!(
-            "define void @case{}(ptr %out, ptr %pa, ptr %pb, ptr %pc) #0 {{\nentry:\n{text}, ptr %out, align 8\nret void\n}}\n",
+            "define void @case{}(ptr %out, ptr %pa, ptr %pb, ptr %pc) #0 {{\nentry:\n{text}, ptr \
+             %out, align 8\nret void\n}}\n",
             self.all.len()
         );
         self.all.push((format!("T={ty} R={result} {body}"), function));
@@ -226,7 +229,14 @@ impl Cases {
         let index = format!("%x = load i8, ptr %pc; %i = urem i8 %x, {lanes}");
         for at in [format!("i32 {}", random.below(lanes)), "i8 %i".into()] {
             self.add(ty, element, &format!("{index}; %r = extractelement T %a, {at}"));
-            self.add(ty, ty, &format!("{index}; %e = extractelement T %b, i32 0; %r = insertelement T %a, {element} %e, {at}"));
+            self.add(
+                ty,
+                ty,
+                &format!(
+                    "{index}; %e = extractelement T %b, i32 0; %r = \
+             insertelement T %a, {element} %e, {at}"
+                ),
+            );
         }
         let half = lanes.div_ceil(2);
         let shuffles: [Vec<usize>; 7] = [
@@ -249,7 +259,11 @@ impl Cases {
             );
         }
         let total = ty.bits() * lanes;
-        for to in ["i8", "i32", "i64"].map(scalar).into_iter().filter(|to| total % to.bits() == 0) {
+        for to in ["i8", "i32", "i64"]
+            .map(scalar)
+            .into_iter()
+            .filter(|to| total.is_multiple_of(to.bits()))
+        {
             self.add(ty, Ty { lanes: total / to.bits(), ..to }, "%r = bitcast T %a to R");
         }
         let condition =
@@ -260,20 +274,56 @@ impl Cases {
             &format!("{condition}; %i = bitcast {mask} %m to i{lanes}; %r = zext i{lanes} %i to R"),
         );
         let choice = "%x = load i8, ptr %pc; %m = icmp sgt i8 %x, 0";
-        self.add(ty, ty, &format!("{choice}; br i1 %m, label %t, label %j; t:; br label %j; j:; %r = phi T [%a, %entry], [%b, %t]"));
+        self.add(
+            ty,
+            ty,
+            &format!(
+                "{choice}; br i1 %m, label %t, label %j; t:; br label %j; j:; \
+         %r = phi T [%a, %entry], [%b, %t]"
+            ),
+        );
         self.add(ty, ty, &format!("{choice}; %r = select i1 %m, T %a, T %b"));
         let size = ty.bits() / 8;
-        if size.is_power_of_two() && ty.bits() % 8 == 0 {
+        if size.is_power_of_two() && ty.bits().is_multiple_of(8) {
             let addresses = format!(
                 "%o = and {} %x, {}; %p = getelementptr {element}, ptr %pa, {0} %o",
                 ty.of("i8"),
                 ty.of("i8").all(1)
             );
             let pointers = ty.of("ptr");
-            self.add(ty, ty, &format!("{condition}; %r = call T @llvm.masked.load(ptr align {size} %pa, {mask} %m, T %b)"));
-            self.add(ty, ty, &format!("{condition}; call void @llvm.masked.store(T %a, ptr align {size} %pb, {mask} %m); %r = load T, ptr %pb, align 1"));
-            self.add(ty, ty, &format!("{condition}; {addresses}; %r = call T @llvm.masked.gather({pointers} align {size} %p, {mask} %m, T %b)"));
-            self.add(ty, ty, &format!("{condition}; {addresses}; call void @llvm.masked.scatter(T %b, {pointers} align {size} %p, {mask} %m); %r = load T, ptr %pa, align 8"));
+            self.add(
+                ty,
+                ty,
+                &format!(
+                    "{condition}; %r = call T @llvm.masked.load(ptr align \
+             {size} %pa, {mask} %m, T %b)"
+                ),
+            );
+            self.add(
+                ty,
+                ty,
+                &format!(
+                    "{condition}; call void @llvm.masked.store(T %a, ptr align \
+             {size} %pb, {mask} %m); %r = load T, ptr %pb, align 1"
+                ),
+            );
+            self.add(
+                ty,
+                ty,
+                &format!(
+                    "{condition}; {addresses}; %r = call T \
+             @llvm.masked.gather({pointers} align {size} %p, {mask} %m, T %b)"
+                ),
+            );
+            self.add(
+                ty,
+                ty,
+                &format!(
+                    "{condition}; {addresses}; call void \
+             @llvm.masked.scatter(T %b, {pointers} align {size} %p, {mask} %m); %r = load T, ptr \
+             %pa, align 8"
+                ),
+            );
         }
         if FLOATS.contains(&ty.element) {
             self.add(ty, element, "%r = call R @llvm.vector.reduce.fadd(R 1.0, T %a)");

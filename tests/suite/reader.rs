@@ -5,7 +5,8 @@ use heliac::{ErrorKind, Options};
 use heliac_ir::{read_module, verify_module};
 
 fn front_end(clang: &str, flags: &str, path: &std::path::Path) -> String {
-    let target = "--target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard -idirafter /usr/lib/arm-none-eabi/include";
+    let target = "--target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard -idirafter \
+     /usr/lib/arm-none-eabi/include";
     let mut clang = command(&format!("{clang} {target} {flags} -w -S -emit-llvm -o - -I"));
     output_of(clang.arg(project("tests/suite")).arg(path), "")
 }

@@ -20,17 +20,20 @@ fn each_kind_of_advice_works() {
             ("int g(int);", "static inline int g(int x) { return 3 * x; }"),
         ),
         (
-            "float f(float *a, int n) { float s = 0; for (int i = 0; i < n; i++) s += a[i]; return s; }",
+            "float f(float *a, int n) { float s = 0; for (int i = 0; i < n; i++) s += a[i]; \
+             return s; }",
             "-ffast-math",
             ("", "-ffast-math"),
         ),
         (
-            "void f(int *o, int *t, int *x, int n) { for (int i = 0; i < n; i++) o[i] = t[x[i]] * 5 + x[i]; }",
+            "void f(int *o, int *t, int *x, int n) { for (int i = 0; i < n; i++) o[i] = t[x[i]] \
+             * 5 + x[i]; }",
             "`restrict`",
             ("int *o", "int *restrict o"),
         ),
         (
-            "void f(short *a, short *b, int n) { for (int i = 1; i < n; i++) a[i] = a[i - 1] * a[i]; }",
+            "void f(short *a, short *b, int n) { for (int i = 1; i < n; i++) a[i] = a[i - 1] * \
+             a[i]; }",
             "separate array",
             ("a[i] =", "b[i] ="),
         ),
@@ -45,7 +48,8 @@ fn each_kind_of_advice_works() {
             ("double", "float"),
         ),
         (
-            "int f(short *a, int n) { int bad = 0; for (int i = 0; i < n; i++) { if (a[i] < 0) { bad = 1; break; } a[i] *= 3; } return bad; }",
+            "int f(short *a, int n) { int bad = 0; for (int i = 0; i < n; i++) { if (a[i] < 0) { \
+             bad = 1; break; } a[i] *= 3; } return bad; }",
             "remove the `break`",
             ("break;", ""),
         ),
@@ -117,7 +121,8 @@ fn elements_are_counted_through_lanes_and_unrolling() {
     }
 }
 
-const SUM: &str = "// sum\nfloat f(float *a, int n) {\n  float s = 0;\n  for (int i = 0; i < n; i++) s += a[i];\n  return s;\n}\n";
+const SUM: &str = "// sum\nfloat f(float *a, int n) {\n  float s = 0;\n  for (int i = 0; i < n; \
+ i++) s += a[i];\n  return s;\n}\n";
 
 #[test]
 fn odd_files_give_the_same_answers() {
@@ -164,15 +169,17 @@ fn the_page_works_in_a_browser_and_keeps_source_as_text() {
     let folder = Folder::with(&[("<i>.c", &SUM.replace("a[i];", &format!("a[i]; {markup}")))]);
     folder.succeed("heliac explain -ffast-math <i>.c --html report.html");
     let probe = "<script>
-        document.querySelector('.pane [data-line$=\":4\"]').dispatchEvent(new Event('focusin', {bubbles: true}));
-        const marked = [...document.querySelectorAll('.pane + .pane .marked')].map(row => row.textContent);
-        const shown = document.querySelector('section pre').textContent;
-        document.body.textContent = [marked.some(text => text.includes('vadd')), shown.endsWith('&' + 'amp; */'),
-            document.querySelectorAll('#injected').length, document.querySelectorAll('.track i').length > 1].join();
+        const all = query => [...document.querySelectorAll(query)];
+        all('.pane [data-line$=\":4\"]')[0].dispatchEvent(new Event('focusin', {bubbles: true}));
+        const linked = all('.pane + .pane .marked').some(row => row.textContent.includes('vadd'));
+        const kept = all('section pre')[0].textContent.endsWith('&' + 'amp; */');
+        const drawn = all('.track i').length > 1;
+        document.body.textContent = [linked, kept, all('#injected').length, drawn].join();
         </script>";
     std::fs::write(folder.path("probe.html"), folder.read("report.html") + probe).unwrap();
     let mut browser = command(
-        "timeout 120 chromium --headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom",
+        "timeout 120 chromium --headless --no-sandbox --disable-gpu \
+         --disable-background-networking --dump-dom",
     );
     browser
         .arg(format!("--user-data-dir={}", folder.path("profile").display()))
@@ -213,11 +220,13 @@ fn faults_and_time_outs_are_given_their_line() {
 
 #[test]
 fn a_profile_counts_instructions_and_a_comparison_notices_differences() {
-    let counted = r#"__attribute__((naked)) void spin(int n) { __asm("1: subs r0, #1\n nop\n bne 1b\n bx lr"); }
+    let counted = r#"__attribute__((naked)) void spin(int n) {
+        __asm("1: subs r0, #1\n nop\n bne 1b\n bx lr"); }
         int main(void) { spin(1000); }"#;
     let differs = r#"#include <stdio.h>
         #include <stdlib.h>
-        int main(void) { int seen = fopen("seen", "r") != 0; fclose(fopen("seen", "w")); printf("%d", seen); }"#;
+        int main(void) { int seen = fopen("seen", "r") != 0;
+            fclose(fopen("seen", "w")); printf("%d", seen); }"#;
     let folder = Folder::with(&[("a.c", counted), ("b.c", differs)]);
     let profile = folder.succeed("heliac run --profile a.c");
     let row: Vec<&str> =

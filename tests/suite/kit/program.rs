@@ -79,7 +79,8 @@ impl Compiler {
             Self::Heliac => format!("heliac cc --verify-each {flags} -c"),
             Self::HeliacThenLlc => format!("heliac cc --verify-each {flags} -S -emit-llvm"),
             Self::Clang => format!(
-                "clang-22 --target=arm-none-eabi -idirafter /usr/lib/arm-none-eabi/include {flags} -c"
+                "clang-22 --target=arm-none-eabi -idirafter /usr/lib/arm-none-eabi/include \
+                 {flags} -c"
             ),
             Self::Gcc => format!("arm-none-eabi-gcc -mthumb {flags} -c"),
         });

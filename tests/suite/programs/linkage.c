@@ -5,8 +5,18 @@ int zeros[5], tentative;
 int counted[] = {1, -2, 3};
 const char text[] = "quote \" backslash \\ newline \n high \xff nul \0 end";
 const uint16_t wide_text[] = u"wide";
-const struct { char c; double d; short s; long long l; float f[3]; } mixed = {1, -0.0, -3, 1LL << 40, {1.5f}};
-struct __attribute__((packed)) { char c; int *p; unsigned bits : 3; } packed = {1, counted + 2, 5};
+const struct {
+  char c;
+  double d;
+  short s;
+  long long l;
+  float f[3];
+} mixed = {1, -0.0, -3, 1LL << 40, {1.5f}};
+struct __attribute__((packed)) {
+  char c;
+  int *p;
+  unsigned bits : 3;
+} packed = {1, counted + 2, 5};
 const char *const strings[] = {"same", "other", "same", text + 6};
 uintptr_t address = (uintptr_t)&counted[1] + 2;
 typedef short Lanes __attribute__((vector_size(16)));
@@ -41,10 +51,14 @@ __attribute__((constructor)) static void third(void) { order = order * 10 + 3; }
 __attribute__((constructor(2000))) static void second(void) { order = order * 10 + 2; }
 __attribute__((constructor(101))) static void first(void) { order = order * 10 + 1; }
 __attribute__((destructor)) static void last(void) { puts("destructor"); }
-__attribute__((interrupt)) void SVC_Handler(void) { _Alignas(8) volatile int local = 1; calls += local; }
+__attribute__((interrupt)) void SVC_Handler(void) {
+  _Alignas(8) volatile int local = 1;
+  calls += local;
+}
 
 int main(void) {
-  SHOW(zeros), SHOW(counted), SHOW(text), SHOW(wide_text), SHOW(mixed), SHOW(lanes), SHOW(counted_alias);
+  SHOW(zeros), SHOW(counted), SHOW(text), SHOW(wide_text), SHOW(mixed), SHOW(lanes),
+      SHOW(counted_alias);
   printf("%d %d %d %d\n", *packed.p, packed.bits, (int)(address - (uintptr_t)counted), tentative);
   for (unsigned i = 0; i < COUNT(strings); i++) printf("%.5s\n", strings[i]);
   volatile uintptr_t places[] = {(uintptr_t)&aligned, (uintptr_t)placed};

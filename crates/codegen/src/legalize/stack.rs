@@ -62,7 +62,10 @@ pub(super) fn share_slots(func: &mut Function) {
     let sized = func.insts(func.entry()).filter_map(|slot| Some((slot, fixed_size(func, slot)?)));
     let mut candidates: IndexMap<Value, u64> = sized.filter(|&(slot, _)| starts(slot)).collect();
     // A second return from `setjmp` revives variables in a way that the branches do not show.
-    let returns_twice = |inst| matches!(func.inst(inst).op, Op::Call(callee) if callee.attrs.flags.contains(FnFlags::RETURNS_TWICE));
+    let returns_twice = |inst| match func.inst(inst).op {
+        Op::Call(callee) => callee.attrs.flags.contains(FnFlags::RETURNS_TWICE),
+        _ => false,
+    };
     if candidates.len() < 2 || func.all_insts().any(returns_twice) {
         return;
     }
@@ -185,7 +188,9 @@ pub(super) fn protect(func: &mut Function, target: Target) {
     e.insert(Inst::new(Op::Unreachable, &[]), Type::Void);
     for ret in returns {
         e.origin = e.func.inst(ret).details.origin;
-        let (_, intact) = e.open_before(ret);
+        let call =
+            e.func.previous_inst(ret).filter(|&call| e.func.flags(call).contains(Flags::MUSTTAIL));
+        let (_, intact) = e.open_before(call.unwrap_or(ret));
         let (secret, found) = (read(&mut e, source), read(&mut e, guard));
         let differs = e.cmp(IntPred::Ne, secret, found);
         e.cond_br(differs, failure, intact);

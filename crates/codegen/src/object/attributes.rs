@@ -11,6 +11,7 @@ enum Tag {
     CpuProfile = 7,
     ArmIsa = 8,
     ThumbIsa = 9,
+    FpArch = 10,
     R9Use = 14,
     WcharSize = 18,
     FpDenormal = 20,
@@ -62,8 +63,11 @@ impl Writer<'_> {
             (false, false, true) => self.line(".arch\tarmv8-m.main"),
             (false, false, false) => self.line(".arch\tarmv7-m"),
         }
-        // Naming no FPU would also take away the registers that integer Helium needs.
-        if has(Features::FP32) || !has(Features::MVE) {
+        // Naming no FPU would also take away the registers that integer Helium needs, and older
+        // assemblers fail on the name of one with half precision, which the core implies anyway.
+        let is_implied =
+            has(Features::DSP | Features::FP16) || has(Features::MVE) && !has(Features::FP32);
+        if !is_implied {
             self.line(format_args!(".fpu\t{}", fpu_name(subtarget)));
         }
     }
@@ -78,6 +82,7 @@ impl Writer<'_> {
             (Tag::CpuProfile, Some(u32::from(b'M'))),
             (Tag::ArmIsa, Some(0)),
             (Tag::ThumbIsa, when(Features::V8M, 3).or(Some(2))),
+            (Tag::FpArch, when(Features::FP16, 8)),
             (Tag::R9Use, when(Features::RESERVE_R9, 3).or(Some(0))),
             (Tag::WcharSize, flag("wchar_size")),
             (Tag::FpDenormal, Some(1)),
