@@ -86,7 +86,7 @@ pub struct MachineLoop {
     pub lanes: Option<u32>,
     /// The iterations of the source's loop in each pass, for reports.
     pub iterations: Option<u32>,
-    /// No iteration touches a byte that another one writes.
+    /// No load reads a byte that the iteration before it stores.
     pub is_independent: bool,
     /// Each pass overlaps two iterations.
     pub is_pipelined: bool,

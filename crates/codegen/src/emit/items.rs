@@ -68,15 +68,27 @@ pub(super) fn flatten(func: &MachineFunction) -> Vec<Item> {
                 _ => items.push(Item::Code(vec![inst.clone()])),
             }
         }
-        push_terminator(end.clone(), func.order.get(place + 1).copied(), &mut items);
+        push_terminator(func, end.clone(), func.order.get(place + 1).copied(), &mut items);
     }
     items
 }
 
-fn push_terminator(mut end: Inst, next: Option<BlockId>, items: &mut Vec<Item>) {
+fn push_terminator(
+    func: &MachineFunction,
+    mut end: Inst,
+    next: Option<BlockId>,
+    items: &mut Vec<Item>,
+) {
     use Opcode::*;
     let count = end.operands.len();
-    if matches!(end.op, BCond | Cbz) && next.is_some() && end.blocks().next() == next {
+    // Where neither way falls through, the likelier one should take one branch and not two.
+    let is_backwards = |(taken, other): (BlockId, BlockId)| {
+        Some(taken) == next
+            || (Some(other) != next && func[other].frequency > func[taken].frequency)
+    };
+    if matches!(end.op, BCond | Cbz)
+        && end.blocks().next().zip(end.blocks().last()).is_some_and(is_backwards)
+    {
         end.operands.swap(count - 2, count - 1);
         (end.op, end.cond) =
             if end.op == Cbz { (Cbnz, Cond::Eq) } else { (BCond, end.cond.inverse()) };

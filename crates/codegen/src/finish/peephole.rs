@@ -3,7 +3,7 @@
 use super::live_units::LiveUnits;
 use heliac_machine::{
     Cond, FLAGS_UNIT, Guard, Inst, MachineFunction, Memory, Mods, Opcode, Operand, Reg, SlotId,
-    Traits,
+    Traits, Units,
 };
 
 /// How many instructions a search for a partner looks through.
@@ -159,11 +159,51 @@ fn find_pair(insts: &[Inst], at: usize) -> Option<(usize, Inst)> {
     None
 }
 
+/// `tst` of one bit, or of the lowest ones, as a 16-bit shift into a register that is dead.
+fn test_by_shifting(insts: &mut [Inst], live: Units) -> Option<()> {
+    let (test, rest) = insts.split_first_mut()?;
+    let (Opcode::Tst, Guard::Always, &[Operand::Use(reg, _), Operand::Imm(mask)]) =
+        (test.op, test.guard, &test.operands[..])
+    else {
+        return None;
+    };
+    let is_low_bits = mask.wrapping_add(1).count_ones() == 1;
+    let scratch = (0..4).map(Reg::r).chain([reg]).find(|scratch| scratch.units() & live == 0)?;
+    let count = rest.iter().position(Inst::writes_flags).map_or(rest.len(), |last| last + 1);
+    let readers = || rest[..count].iter().filter(|inst| inst.reads_flags());
+    let cond = |inst: &Inst| if let Guard::If(cond) = inst.guard { cond } else { inst.cond };
+    let is_plain = |inst: &Inst| {
+        matches!(cond(inst), Cond::Eq | Cond::Ne)
+            && !inst.writes_flags()
+            && !matches!(inst.op, Opcode::Fsel | Opcode::Adc | Opcode::Sbc)
+    };
+    if !reg.is_low()
+        || mask <= 0
+        || !(is_low_bits || mask.count_ones() == 1)
+        || !readers().all(is_plain)
+    {
+        return None;
+    }
+    let operands = [Operand::Def(scratch), reg.into(), (mask.leading_zeros() as i32).into()];
+    *test = Inst::new(Opcode::Lsl, &operands).with(Mods::SETS_FLAGS).at(test.loc);
+    for reader in rest[..count].iter_mut().filter(|inst| inst.reads_flags() && !is_low_bits) {
+        let sign = if cond(reader) == Cond::Eq { Cond::Pl } else { Cond::Mi };
+        match &mut reader.guard {
+            Guard::If(own) => *own = sign,
+            _ => reader.cond = sign,
+        }
+    }
+    Some(())
+}
+
 /// Lets instructions set the flags where those are dead and that gives a 16-bit encoding.
 pub(crate) fn shorten(func: &mut MachineFunction) {
     let live = LiveUnits::new(func, true);
     for block in func.order.clone() {
         let after = live.after_each(func, block);
+        for (at, &live) in after.iter().enumerate() {
+            test_by_shifting(&mut func[block].insts[at..], live);
+        }
         for (inst, live) in func[block].insts.iter_mut().zip(after) {
             if !inst.is(Traits::MAY_SET_FLAGS) {
                 continue;

@@ -48,23 +48,43 @@ pub(crate) fn place_blocks(func: &mut MachineFunction) {
     heads.sort_by_key(|&head| (func[head].frequency < 0.01, rank[head]));
     let chain = |head| std::iter::successors(Some(head), |&block| next[block]);
     func.order = heads.into_iter().flat_map(chain).collect();
-    copy_returns(func);
+    copy_tails(func);
 }
 
-/// Replaces a jump to a short block that returns by a copy of it.
-fn copy_returns(func: &mut MachineFunction) {
-    let most = if func.for_size { 2 } else { 12 };
+/// Whether a copy of a block is better than a jump to it from `from`: it is short, and it returns
+/// or goes round a loop. A block that is not copied falls through to where a copy must jump.
+fn is_worth_copying(func: &MachineFunction, from: BlockId, block: BlockId) -> bool {
+    let (insts, end) = (&func[block].insts, func[block].terminator());
+    let bytes: u32 = insts.iter().map(Inst::size).sum();
+    let is_header =
+        |target| func[block].in_loop.is_some_and(|holder| func[holder].header == target);
+    let repeats = end.op == Opcode::BCond && end.blocks().any(is_header) && !is_header(block);
+    let most = match end.op {
+        Opcode::Return | Opcode::PopReturn => {
+            if func.for_size {
+                2
+            } else {
+                12
+            }
+        }
+        _ if repeats && !func.for_size && func[from].frequency * 16.0 >= func[block].frequency => {
+            12
+        }
+        _ => 0,
+    };
+    insts.len() <= 4
+        && bytes <= most
+        && most > 0
+        && !insts.iter().any(|inst| inst.is(Traits::ASSEMBLY))
+}
+
+fn copy_tails(func: &mut MachineFunction) {
     for place in 0..func.order.len() {
         let block = func.order[place];
         let end = func[block].terminator();
         let Some(target) = end.blocks().next().filter(|_| end.op == Opcode::B) else { continue };
-        let insts = &func[target].insts;
-        let is_short = insts.len() <= 4
-            && insts.iter().map(Inst::size).sum::<u32>() <= most
-            && !insts.iter().any(|inst| inst.is(Traits::ASSEMBLY));
-        let returns = matches!(func[target].terminator().op, Opcode::Return | Opcode::PopReturn);
-        if returns && is_short && func.order.get(place + 1) != Some(&target) {
-            let copy = insts.clone();
+        if func.order.get(place + 1) != Some(&target) && is_worth_copying(func, block, target) {
+            let copy = func[target].insts.clone();
             func[block].insts.pop();
             func[block].insts.extend(copy);
         }

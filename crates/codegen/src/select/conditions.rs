@@ -303,6 +303,29 @@ impl Selector<'_> {
         })
     }
 
+    /// `sum + (test ? term : 0)` as an add in an IT block, where that takes in a shift of the term or
+    /// the core has no `csel`.
+    pub(super) fn add_if(&self, sum: Value, choice: Value) -> Option<Reg> {
+        let (test, yes, no) = self.func.as_select(choice)?;
+        let (term, inverts) = [(yes, no, false), (no, yes, true)]
+            .into_iter()
+            .find(|arms| self.func.is_zero(arms.1))
+            .map(|arms| (arms.0, arms.2))?;
+        if self.int(term).is_none() && self.as_shifted(term).is_none() && self.has(Features::V8_1M)
+        {
+            return None;
+        }
+        let sum = self.reg(sum);
+        let inst = match self.int(term) {
+            Some(number) => self.tied(Opcode::Add, sum, ops![sum, self.operand(number.into())]),
+            None => {
+                self.with_flexible(self.tied(Opcode::Add, sum, ops![sum]), term, Extension::Any)
+            }
+        };
+        let cond = self.flags(test);
+        Some(self.emit(inst.guarded(Guard::If(if inverts { cond.inverse() } else { cond }))))
+    }
+
     /// `other` as `base + 1`, `!base` or `-base`, which a select can do on the way.
     fn as_variation(&self, other: Value) -> Option<(Opcode, Value)> {
         let inst = self.func.as_inst(other).filter(|_| self.is_foldable(other))?;

@@ -223,6 +223,9 @@ impl Selector<'_> {
                 None => self.inst(Opcode::Mla, ops![self.reg(a), self.reg(b), self.reg(sum)]),
             }));
         }
+        if let Some(total) = self.add_if(sum, term) {
+            return Some(total);
+        }
         let (op, source) = (self.func.op(term)?, *self.func.args(term).first()?);
         if self.ty(source) == Type::I1
             && op == Op::Cast(CastOp::ZExt)

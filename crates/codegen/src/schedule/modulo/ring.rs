@@ -220,7 +220,9 @@ impl Ring {
             }
             _ if lead == 0 => must_stay_ordered(first, second, settings),
             (_, Memory::Of(x), Memory::Of(y)) => {
-                has_store && !is_independent && !(settings.are_always_apart)(x, y)
+                let leader = if lead > 0 { first } else { second };
+                let is_promised = is_independent && !leader.is(Traits::STORE);
+                has_store && !is_promised && !(settings.are_always_apart)(x, y)
             }
             _ => has_store,
         }
