@@ -73,3 +73,24 @@ fn a_call_that_stays_in_a_loop_is_explained() {
         assert!(text.contains(reason), "{text}");
     }
 }
+
+#[test]
+fn loops_that_only_fill_or_copy_become_calls_on_a_core_without_vectors() {
+    let source = r#"
+#include "check.h"
+NOINLINE void clear(int16_t *to, int n) { for (int i = 0; i < n; i++) to[i] = -1; }
+NOINLINE void copy(int8_t *restrict to, int8_t *from, int n) { while (n-- > 0) *to++ = *from++; }
+NOINLINE void uneven(int16_t *to, int n) { for (int i = 0; i < n; i++) to[i] = 1; }
+NOINLINE void smear(int8_t *to, int8_t *from, int n) { while (n-- > 0) *to++ = *from++; }
+int16_t a[80]; int8_t b[200];
+int main(void) {
+  for (volatile int n = -1; n < 40; n++) {
+    FILL(a), FILL(b), clear(a + 1, n), uneven(a + 40, n), copy(b, b + 50, n), smear(b + 101, b + 100, n);
+    SHOW(a), SHOW(b);
+  }
+}"#;
+    let replaced = |flags| remarks(source, flags).matches("replaced the loop by").count();
+    assert_eq!((replaced("-O2 -mcpu=cortex-m4"), replaced("-O2")), (2, 0));
+    assert_eq!(replaced("-O2 -mcpu=cortex-m4 -fno-builtin"), 0);
+    Board::M4.assert_runs_like_reference(source, &["-O2", "-Os"]);
+}

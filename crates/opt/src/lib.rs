@@ -11,6 +11,7 @@ pub mod expand;
 mod gather;
 mod handover;
 pub mod hardware_loop;
+mod idioms;
 mod passes;
 mod prefetch;
 mod promote;

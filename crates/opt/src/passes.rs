@@ -90,6 +90,12 @@ pub static PASSES: &[Pass] = &[
         run: crate::unswitch::run,
     },
     Pass {
+        name: "idioms",
+        description: "Replace loops that only fill or copy memory by `memset` or `memcpy`",
+        needs: Form::Loops,
+        run: crate::idioms::run,
+    },
+    Pass {
         name: "unroll-early",
         description: "Fully unroll loops that would stand in the vectoriser's way",
         needs: Form::ClosedLoops,
@@ -150,6 +156,7 @@ const PIPELINE: &[&str] = &[
     "clean-up",
     "licm",
     "unswitch",
+    "idioms",
     "vectorize",
     "gathers",
     "unroll",

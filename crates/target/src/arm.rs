@@ -160,6 +160,10 @@ impl TargetModel for ArmModel {
         self.split_transfer(transfer)
     }
 
+    fn prefers_library_transfer(&self, element_bytes: u64, for_size: bool) -> bool {
+        self.registers().vector == 0 && (element_bytes < 4 || for_size)
+    }
+
     fn padded_size(&self, bytes: u64) -> Option<u64> {
         const LONGEST_INLINE_COPY: u64 = 64;
         Some(bytes.next_multiple_of(4)).filter(|&size| size != bytes && size <= LONGEST_INLINE_COPY)

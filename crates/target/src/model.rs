@@ -165,6 +165,11 @@ pub trait TargetModel: Sync {
         transfer.pieces(&transfer.aligned_integers(4), 4, false)
     }
 
+    /// Whether `memset` or `memcpy` beats a loop that moves `element_bytes` at a time.
+    fn prefers_library_transfer(&self, _element_bytes: u64, _for_size: bool) -> bool {
+        false
+    }
+
     /// The size at which a constant array of `bytes` is copied faster, if there is one.
     fn padded_size(&self, _bytes: u64) -> Option<u64> {
         None

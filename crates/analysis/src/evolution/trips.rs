@@ -77,10 +77,9 @@ impl Evolution<'_> {
             op => matches!(op, Op::Asm(_)) || func.flags(inst).contains(Flags::VOLATILE),
         };
         let is_sole = exiting.len() == 1 && !forest.insts(func, lp).any(may_stop);
-        let mut exits =
-            Exits { max_backedges: self.bound_by_memory(lp, latch), ..Exits::default() };
+        let mut exits = Exits::default();
         let facts = self.facts_on_entry(lp);
-        let limit = exits.max_backedges.filter(|_| is_sole).unwrap_or(u64::MAX);
+
         let finish = |backedges: Expr, limit: u64| {
             let most = self.bounds_under(&backedges, &facts, EFFORT).unsigned.high as u64;
             let max_backedges = most.min(limit);
@@ -104,11 +103,20 @@ impl Evolution<'_> {
             let mut counts = Vec::new();
             let is_exact = self.count(lp, branch.args[0], stays_if, is_sole, 0, &mut counts);
             if let Some(count) = counts.into_iter().reduce(|a, b| self.earlier(&a, &b, lp)) {
-                let count = finish(count, limit);
+                let count = finish(count, u64::MAX);
                 let most = count.max_backedges;
                 exits.max_backedges = Some(exits.max_backedges.map_or(most, |m| m.min(most)));
                 exits.counted.extend(is_exact.then_some((block, count)));
             }
+        }
+        // Addresses are seen through better once the exits' bound is known.
+        self.trips.borrow_mut().insert(lp, exits.clone());
+        let by_memory = self.bound_by_memory(lp, latch);
+        exits.max_backedges = exits.max_backedges.into_iter().chain(by_memory).min();
+        let limit = by_memory.filter(|_| is_sole).unwrap_or(u64::MAX);
+        for (_, count) in exits.counted.iter_mut().filter(|(_, count)| count.max_backedges > limit)
+        {
+            *count = finish(count.backedges.clone(), limit);
         }
         if exits.counted.len() == exiting.len() {
             let counts = exits.counted.iter().map(|(_, count)| count.backedges.clone());

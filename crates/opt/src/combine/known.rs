@@ -22,7 +22,13 @@ pub(crate) fn fold_known_values(func: &mut Function, module: &ModuleInfo) {
                     .find(|&is| holds(if is { predicate } else { predicate.inverse() }))?
                     .into()
             }
-            (Op::Binary(BinOp::And | BinOp::Sub), _) => evolution.of(inst)?.as_int()?,
+            (Op::Binary(BinOp::Sub), _) => evolution.of(inst)?.as_int()?,
+            (Op::Binary(BinOp::And), _) => {
+                let (value, mask) =
+                    (evolution.at(func.args(inst)[0], block)?, func.as_uint(func.args(inst)[1])?);
+                let low = value.resize(mask.checked_ilog2()? + 1, false).as_uint()?;
+                (low & mask as u64) as i64
+            }
             _ => return None,
         };
         Some((inst, Constant::int(func.ty(inst), value.into())))

@@ -213,6 +213,7 @@ impl Maker<'_> {
             (None, _) => 0,
             (Some((_, Indexing::Pre)), AddressingMode::PostIndexed)
             | (Some((_, Indexing::Post)), AddressingMode::PreIndexed) => -weight * 3 / 4,
+            (Some((_, Indexing::Pre)), AddressingMode::None) => ONCE / 2 - weight,
             _ => -weight,
         }
     }

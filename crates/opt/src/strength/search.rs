@@ -61,9 +61,7 @@ fn set_up_cost(scope: &Scope, expr: &Expr, is_overwritten: bool) -> Cost {
         None => ONCE * instructions,
         Some(outer) if scope.evolution.is_invariant(expr, outer) => copy + instructions,
         // The loop around keeps such a value in a recurrence of its own, or adds it to one.
-        Some(outer) if scope.evolution.affine(expr, outer).is_some() => {
-            ONCE + 1 + Cost::from(expr.constant() != 0)
-        }
+        Some(outer) if scope.evolution.affine(expr, outer).is_some() => ONCE + 1,
         Some(_) => (ONCE * instructions).max(copy),
     }
 }
