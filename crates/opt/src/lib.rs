@@ -6,6 +6,7 @@ mod calls;
 pub mod canonical;
 pub mod cleanup;
 mod combine;
+mod compares;
 mod context;
 pub mod expand;
 mod gather;

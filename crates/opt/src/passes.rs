@@ -114,6 +114,12 @@ pub static PASSES: &[Pass] = &[
         run: |func, _| crate::promote::promote_locals(func),
     },
     Pass {
+        name: "sink-compares",
+        description: "Repeat comparisons beside the branches and selects that they decide",
+        needs: Form::Any,
+        run: crate::compares::sink,
+    },
+    Pass {
         name: "prefetch",
         description: "Prefetch the streams of inner loops into the target's cache (not in the pipeline)",
         needs: Form::Loops,
@@ -164,6 +170,7 @@ const PIPELINE: &[&str] = &[
     "hardware-loops",
     "lsr",
     "clean-up",
+    "sink-compares",
     "canonical-loops",
 ];
 

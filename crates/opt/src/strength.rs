@@ -99,7 +99,10 @@ impl<'a> Scope<'a> {
     fn weight(&self, inst: Value) -> Cost {
         match self.forest.contains(self.lp, self.block(inst)) {
             false => ONCE,
-            true if self.forest.loop_of(self.block(inst)) != Some(self.lp) => self.each_time,
+            // Adding to an inner loop's start is no dearer than copying it, but an address is.
+            true if self.forest.loop_of(self.block(inst)) != Some(self.lp) => {
+                self.each_time * if self.func.inst(inst).is_terminator() { 1 } else { 4 }
+            }
             true if self.runs_each_time(inst) => self.each_time,
             true => self.each_time * 3 / 4,
         }

@@ -8,6 +8,7 @@
 //! The inner loop then runs in every iteration, so pointers can go on from where it ends and its
 //! copies can be jammed. The front end does this only at `-O3`.
 
+use crate::vectorize::expect::is_cold;
 use crate::{Context, OptLevel, canonical, cleanup};
 use heliac_analysis::{Loop, LoopForest};
 use heliac_ir::{Block, CloneMap, Flags, FnFlags, Function, Op, Table, UnrollHint, Value};
@@ -34,7 +35,7 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context) {
             forest.loops().rev().filter_map(|lp| find(func, &forest, lp)).collect();
         guards.retain(|guard| !std::mem::replace(&mut taken[forest.outermost(guard.outer)], true));
         if guards.is_empty() {
-            return;
+            return keep_cold_loops_rolled(func, &forest);
         }
         canonical::close_loops(func, &forest);
         let exits: Vec<_> =
@@ -50,6 +51,19 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context) {
             split(func, &forest, guard, preheader.expect("the loop is canonical"), &exits);
         }
         cleanup::clean_up(func, cx.module);
+    }
+}
+
+/// The front end's own copies of a nest for an empty inner loop are not worth their unrolling.
+fn keep_cold_loops_rolled(func: &mut Function, forest: &LoopForest) {
+    for lp in forest.loops() {
+        let Some(latch) = forest.latch(func, lp).filter(|_| is_cold(func, forest, lp)) else {
+            continue;
+        };
+        let hints = func.details_mut(func.terminator(latch)).loop_hints.get_or_insert_default();
+        if hints.unroll == UnrollHint::Unspecified {
+            hints.unroll = UnrollHint::Disable;
+        }
     }
 }
 

@@ -6,7 +6,7 @@
 
 mod dependence;
 mod emit;
-mod expect;
+pub(crate) mod expect;
 mod graph;
 mod lift;
 mod nest;

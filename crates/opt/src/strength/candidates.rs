@@ -251,7 +251,8 @@ impl Proposer<'_> {
         let before = func.insts(exit).find(|&inst| func.op(inst) != Some(Op::Phi))?;
         let Affine { start, step } = &found.value;
         let reached = evolution.affine(&evolution.at(last, exit)?, lp)?;
-        let is_usable = func.predecessors(exit) == [from]
+        let is_usable = forest.parent(inner) == Some(lp)
+            && func.predecessors(exit) == [from]
             && self.scope.runs_each_time(before)
             && !self.uses.affine.contains_key(&last)
             && reached.step == *step

@@ -218,8 +218,8 @@ impl Maker<'_> {
         }
     }
 
-    /// Where the target prefers an indexed form, a stream that could have it is not split into a
-    /// base and a register unless registers run out.
+    /// Where the target prefers an indexed form, an innermost loop's stream that could have it is
+    /// not split into a base and a register unless registers run out.
     fn splitting_cost(&self, found: &Use) -> Cost {
         let indexing = match self.scope.mode {
             AddressingMode::None => return 0,
@@ -229,7 +229,8 @@ impl Maker<'_> {
         let stream = found.access().zip(found.value.step.as_int());
         let could =
             stream.is_some_and(|(a, step)| self.scope.target.is_legal_indexed(indexing, a, step));
-        match could && self.scope.runs_each_time(found.at) {
+        let is_innermost = self.scope.forest.is_innermost(self.scope.lp);
+        match could && is_innermost && self.scope.runs_each_time(found.at) {
             true if indexing == Indexing::Post => self.scope.each_time / 2 + 2 * ONCE,
             true => self.scope.each_time / 4,
             false => 0,
@@ -261,7 +262,18 @@ impl Maker<'_> {
 
     fn same_test(&self, found: &Use, test: &Test) -> Option<Formula> {
         let (predicate, limit) = test.original.clone()?;
-        Some(self.compare(found, self.sum_for(found)?, predicate, limit))
+        let mut sum = self.sum_for(found)?;
+        // The subtraction at the end of the loop can also test the value that it starts from.
+        let last = &self.candidate.bumps[self.candidate.bumps.len() - 1];
+        let is_at_end = self.candidate.carried.is_none()
+            && self.candidate.bumps.len() == 1
+            && sum.version == 1
+            && self.scope.block(last.before) == self.scope.block(found.at)
+            && self.scope.rank[&last.before] + 1 >= self.scope.rank[&found.at];
+        if is_at_end && sum.scale == 1 && sum.addend == -&last.total {
+            (sum.version, sum.addend) = (0, Expr::int(32, 0));
+        }
+        Some(self.compare(found, sum, predicate, limit))
     }
 
     /// Compares the register with its last value, which it must not take any earlier.

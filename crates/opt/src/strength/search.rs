@@ -52,16 +52,19 @@ pub(super) struct Problem {
     low: i64,
 }
 
-/// What it takes to have an invariant ready on each entry to the loop.
-fn set_up_cost(scope: &Scope, expr: &Expr, is_overwritten: bool) -> Cost {
+/// What it takes to have an invariant ready on each entry to the loop. If this loop `is_crowded`,
+/// whatever the loops around it keep for it lives on the stack.
+fn set_up_cost(scope: &Scope, expr: &Expr, is_overwritten: bool, is_crowded: bool) -> Cost {
     let is_literal = expr.terms().is_empty() && !matches!(expr.base(), Some(Base::Value(_)));
     let instructions = Cost::from(expand::cost(expr).max(is_literal.into()));
-    let copy = ONCE * Cost::from(is_overwritten);
+    let (copy, spill) = (ONCE * Cost::from(is_overwritten), ONCE * Cost::from(is_crowded));
     match scope.forest.parent(scope.lp) {
-        None => ONCE * instructions,
-        Some(outer) if scope.evolution.is_invariant(expr, outer) => copy + instructions,
+        None => ONCE * instructions + spill * Cost::from(instructions > 0 && !is_overwritten),
+        Some(outer) if scope.evolution.is_invariant(expr, outer) => {
+            copy + 2 * instructions + spill / 2 * Cost::from(instructions > 0 && !is_literal)
+        }
         // The loop around keeps such a value in a recurrence of its own, or adds it to one.
-        Some(outer) if scope.evolution.affine(expr, outer).is_some() => ONCE + 1,
+        Some(outer) if scope.evolution.affine(expr, outer).is_some() => ONCE + 1 + 2 * spill,
         Some(_) => (ONCE * instructions).max(copy),
     }
 }
@@ -74,16 +77,23 @@ impl Problem {
         for &value in &pressure.invariants {
             invariants.extend(scope.evolution.at(value, scope.header).map(|e| (e, live.clone())));
         }
-        let fixed = invariants.len() as i64;
+        let (fixed, registers) = (invariants.len() as i64, scope.target.registers());
+        // A low-overhead loop's counter is among the varying values, whether or not it needs to be.
+        let hardware = scope.target.hardware_loops().is_some_and(|loops| !loops.takes_register);
+        let spare = i64::from(registers.core) + i64::from(hardware) - i64::from(pressure.varying);
+        let is_crowded = spare - fixed < uses.groups.len() as i64 + 2;
         let mut number = |expr: &Expr| {
             let entry = invariants.entry(expr.clone());
             let index = count + entry.index();
-            let cost = set_up_cost(scope, expr, false);
+            let cost = set_up_cost(scope, expr, false, is_crowded);
             entry.or_insert(Shared { cost, takes_register: true, ..Shared::default() });
             index
         };
-        let mut shared: Vec<Shared> =
-            candidates.all.iter().map(|candidate| price(scope, candidate, &mut number)).collect();
+        let mut shared: Vec<Shared> = candidates
+            .all
+            .iter()
+            .map(|candidate| price(scope, candidate, is_crowded, &mut number))
+            .collect();
         let (mut choices, mut takers) = (Vec::new(), vec![Vec::new(); count]);
         for (index, group) in uses.groups.iter().enumerate() {
             let mut found: Vec<Formula> = Vec::new();
@@ -106,10 +116,6 @@ impl Problem {
             choices.push(found.into_iter().map(choice).collect());
         }
         shared.extend(invariants.into_values());
-        let registers = scope.target.registers();
-        // A low-overhead loop's counter is among the varying values, whether or not it needs to be.
-        let hardware = scope.target.hardware_loops().is_some_and(|loops| !loops.takes_register);
-        let spare = i64::from(registers.core) + i64::from(hardware) - i64::from(pressure.varying);
         let (chosen, each_time, spare_low) = (Vec::new(), scope.each_time, registers.low.into());
         Self {
             shared,
@@ -261,11 +267,16 @@ fn crosses_zero(count: &mut u32, sign: i32) -> i32 {
     if before == 0 || *count == 0 { sign } else { 0 }
 }
 
-fn price(scope: &Scope, candidate: &Candidate, number: &mut impl FnMut(&Expr) -> usize) -> Shared {
+fn price(
+    scope: &Scope,
+    candidate: &Candidate,
+    is_crowded: bool,
+    number: &mut impl FnMut(&Expr) -> usize,
+) -> Shared {
     let mut additions = candidate.additions();
     additions.retain(|by| !by.is_zero());
-    let cost =
-        set_up_cost(scope, &candidate.start, true) + scope.each_time * additions.len() as Cost;
+    let cost = set_up_cost(scope, &candidate.start, true, is_crowded)
+        + scope.each_time * additions.len() as Cost;
     additions.retain(|by| !by.as_int().is_some_and(|by| scope.target.is_legal_add_immediate(by)));
     let needs = additions.iter().map(number).collect();
     Shared {

@@ -100,7 +100,7 @@ fn classify(scope: &Scope, user: Value, operand: usize, value: &Affine) -> Use {
     } else if inst.op == Op::Phi {
         found.at = func.terminator(inst.blocks[operand]);
     }
-    let inner = forest.headed_by(block).filter(|&inner| forest.parent(inner) == Some(lp));
+    let inner = forest.headed_by(block).filter(|&inner| inner != lp);
     found.kind = match (inst.op, Access::of(func, user), inner) {
         _ if !forest.contains(lp, scope.block(found.at)) => {
             let each = Expr::recurrence(&value.start, &value.step, scope.header);
@@ -113,6 +113,15 @@ fn classify(scope: &Scope, user: Value, operand: usize, value: &Affine) -> Use {
         (Op::Intrinsic(Intrinsic::Mve(op)), ..) if op.vctp_lanes().is_some() => Kind::LaneCount,
         _ => Kind::Other,
     };
+    // What an inner loop only reads is made before it.
+    let around =
+        forest.loop_of(scope.block(found.at)).into_iter().flat_map(|inner| forest.ancestors(inner));
+    if let (Kind::Other | Kind::LaneCount, Some(child)) =
+        (&found.kind, { around }.find(|&inner| forest.parent(inner) == Some(lp)))
+        && let Some(preheader) = forest.preheader(func, child)
+    {
+        (found.at, found.kind) = (func.terminator(preheader), Kind::Other);
+    }
     found
 }
 
