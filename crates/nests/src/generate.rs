@@ -51,7 +51,7 @@ impl Element {
 pub struct Nest {
     text: String,
     row: String,
-    pub(crate) uses_intrinsics: bool,
+    pub uses_intrinsics: bool,
 }
 
 impl Nest {

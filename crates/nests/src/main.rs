@@ -31,7 +31,7 @@ struct Arguments {
     /// The most rounds of shrinking for each failure
     #[arg(long, default_value_t = 30)]
     shrink: usize,
-    /// Further flags for the compiler
+    /// Further flags for the compiler; with `-mcpu`, nests of intrinsics are left out
     #[arg(last = true)]
     flags: Vec<String>,
 }
@@ -50,6 +50,9 @@ fn run(arguments: &Arguments) -> io::Result<bool> {
             checker.check(&nests.iter().collect::<Vec<_>>(), &flags)
         };
         let mut choices = batch(number, arguments.size);
+        if flags.iter().any(|flag| flag.starts_with("-mcpu")) {
+            choices.retain_mut(|choices| !generate(choices, false).uses_intrinsics);
+        }
         let outcome = check(&mut choices)?;
         for (index, failure) in outcome.failures.iter().enumerate() {
             let Some(failure) = failure else { continue };

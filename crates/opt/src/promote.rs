@@ -4,6 +4,8 @@
 //! accesses that overlap must agree in place and type; a `memset` or `memcpy` of whole elements
 //! is split among them.
 
+pub(crate) mod memory;
+
 use crate::canonical::remove_trivial_phis;
 use heliac_ir::{Block, Builder, Constant, Flags, Function, Intrinsic, Op, Ordering, Type, Value};
 use rustc_hash::FxHashMap;
