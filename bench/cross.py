@@ -20,7 +20,8 @@ HERE = Path(__file__).resolve().parent
 TIMED_SIZE = 250
 COUNTED_START, COUNTED_END = 0x200000, 0x2FFFFF
 FRONT_END = (
-    "-S -emit-llvm -fno-vectorize -fno-slp-vectorize -mllvm -disable-loop-idiom-all "
+    "-S -emit-llvm -fno-vectorize -fno-slp-vectorize "
+    "-mllvm -disable-loop-idiom-memset -mllvm -disable-loop-idiom-memcpy "
     "-mllvm -opt-disable=loop-unroll,loop-unroll-full,loop-vectorize "
     "-mllvm -enable-load-in-loop-pre=false"
 )

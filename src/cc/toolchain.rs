@@ -92,7 +92,8 @@ impl Toolchain {
             vec!["-S", "-emit-llvm", "-fno-vectorize", "-fno-slp-vectorize", "-Wno-pass-failed"];
         flags.extend([
             "-mllvm",
-            "-disable-loop-idiom-all",
+            "-disable-loop-idiom-memset",
+            "-disable-loop-idiom-memcpy",
             "-mllvm",
             "-enable-load-in-loop-pre=false",
         ]);

@@ -156,3 +156,16 @@ fn the_cores_without_a_back_end_have_their_own_preferences() {
         assert!(text.contains(remark), "{target} {body}: {text}");
     }
 }
+
+#[test]
+fn state_in_memory_stays_in_registers_unless_something_else_may_touch_it() {
+    let promoted = |other: &str| {
+        let source = kernel(&format!(
+            "for (int i = 0; i < n; i++) {{ for (int j = 0; j < 3; j++) b[j] = b[j] * 5 + a[i + j]; {other}; }}"
+        ));
+        assert_kernel(&source, Compiler::Heliac, &["-O2 --no-vectorize"]);
+        remarks(&source, "-O2 --no-vectorize").matches("kept a place in memory").count()
+    };
+    assert_eq!(promoted(""), 3);
+    assert_eq!(promoted("sum += b[a[i] & 7]"), 0);
+}

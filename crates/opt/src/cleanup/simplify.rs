@@ -47,6 +47,13 @@ pub fn simplified(func: &mut Function, inst: Value) -> Option<Value> {
             Some(func.int(ty, holds.into()))
         }
         Op::Select if args[1] == args[2] => Some(args[1]),
+        Op::Select
+            if func.ty(args[0]) == ty
+                && func.as_int(args[1]) == Some(-1)
+                && func.is_zero(args[2]) =>
+        {
+            Some(args[0])
+        }
         Op::Select => func.as_uint(args[0]).map(|holds| args[2 - holds as usize]),
         Op::Phi => {
             let mut others = args.iter().copied().filter(|&arg| arg != inst);
