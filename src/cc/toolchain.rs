@@ -93,6 +93,7 @@ impl Toolchain {
         flags.extend([
             "-mllvm",
             "-disable-loop-idiom-memset",
+            "-mllvm",
             "-disable-loop-idiom-memcpy",
             "-mllvm",
             "-enable-load-in-loop-pre=false",
