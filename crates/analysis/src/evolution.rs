@@ -17,6 +17,7 @@ use heliac_ir::{BinOp, Block, CastOp, ConstKind, Flags, Function, ModuleInfo, Op
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use std::cell::{Cell, RefCell};
+use std::hash::Hash;
 use std::rc::Rc;
 
 /// A value that lies deeper than this under the one asked for stays opaque.
@@ -26,6 +27,14 @@ const MAX_SIZE: u32 = 48;
 
 /// In order of insertion, so that what was derived from a guess can be taken back.
 type Cache<K, V> = RefCell<IndexMap<K, V, FxBuildHasher>>;
+
+/// Drops the entries from `mark` on that are `stale`.
+fn forget<K: Hash + Eq, V>(cache: &Cache<K, V>, mark: usize, stale: impl Fn(&K, &V) -> bool) {
+    let mut cache = cache.borrow_mut();
+    let mark = mark.min(cache.len());
+    let later: Vec<(K, V)> = cache.drain(mark..).collect();
+    cache.extend(later.into_iter().filter(|(key, value)| !stale(key, value)));
+}
 
 /// `start + step * i` in iteration `i` of a loop in which neither part varies.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -306,12 +315,10 @@ impl<'a> Evolution<'a> {
             let Affine { start: second, step } = self.affine(&next, lp)?;
             (&second - &step == start).then(|| Expr::recurrence(&start, &step, header))?
         };
-        let mut values = self.values.borrow_mut();
-        let mark = marks.0.min(values.len());
-        let later = values.split_off(mark);
-        values.extend(later.into_iter().filter(|(_, expr)| !expr.any_value(|v| v == phi)));
-        self.trips.borrow_mut().truncate(marks.1);
-        self.facts.borrow_mut().truncate(fact_mark);
+        let follows = |block: Block| forest.dominators().dominates(header, block);
+        forget(&self.values, marks.0, |_, expr| expr.any_value(|value| value == phi));
+        forget(&self.trips, marks.1, |&other, _| follows(forest.header(other)));
+        forget(&self.facts, fact_mark, |&block, _| follows(block));
         Some(found)
     }
 

@@ -173,7 +173,9 @@ impl Evolution<'_> {
 
     fn add_edge_facts(&self, from: Block, to: Block, facts: &mut Vec<Fact>) {
         let branch = self.func.inst(self.func.terminator(from));
-        if branch.op == Op::CondBr && branch.blocks[0] != branch.blocks[1] {
+        // That a loop has ended says little, and would tie each loop's count to the one before.
+        let ends_loop = self.forest.loop_of(from).is_some_and(|lp| !self.forest.contains(lp, to));
+        if branch.op == Op::CondBr && branch.blocks[0] != branch.blocks[1] && !ends_loop {
             self.add_facts(branch.args[0], branch.blocks[0] == to, to, 0, facts);
         }
     }

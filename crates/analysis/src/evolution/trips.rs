@@ -63,7 +63,12 @@ impl Evolution<'_> {
             return read(known);
         }
         self.trips.borrow_mut().insert(lp, Exits::default());
-        let exits = self.count_exits(lp).unwrap_or_default();
+        // One loop's count can need another's, and each such step takes more stack than a value's.
+        const WEIGHT: u32 = 8;
+        let depth = self.depth.replace(self.depth.get() + WEIGHT);
+        let exits =
+            (depth < super::MAX_DEPTH).then(|| self.count_exits(lp)).flatten().unwrap_or_default();
+        self.depth.set(depth);
         let result = read(&exits);
         self.trips.borrow_mut().insert(lp, exits);
         result

@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 /// How many candidates of its neighbours a group tries.
-const MAX_BORROWED: usize = 24;
+const MAX_BORROWED: usize = 16;
 const MAX_ROUNDS: usize = 6;
 /// What a register costs while there are enough: its saving and restoring, and a little more.
 const REGISTER: Cost = 3;
@@ -278,7 +278,9 @@ fn price(
     let cost = set_up_cost(scope, &candidate.start, true, is_crowded)
         + scope.each_time * additions.len() as Cost;
     additions.retain(|by| !by.as_int().is_some_and(|by| scope.target.is_legal_add_immediate(by)));
-    let needs = additions.iter().map(number).collect();
+    let mut needs: Vec<usize> = additions.iter().map(number).collect();
+    needs.sort();
+    needs.dedup();
     Shared {
         cost,
         needs,
