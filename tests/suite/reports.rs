@@ -32,7 +32,7 @@ fn each_kind_of_advice_works() {
             ("int *o", "int *restrict o"),
         ),
         (
-            "void f(short *a, short *b, int n) { for (int i = 1; i < n; i++) a[i] = a[i - 1] * \
+            "void f(short *a, short *b, int n) { for (int i = 2; i < n; i++) a[i] = a[i - 2] * \
              a[i]; }",
             "separate array",
             ("a[i] =", "b[i] ="),

@@ -2,6 +2,7 @@
 //! phis that match their predecessors, and definitions that dominate their uses. Passes rely on
 //! all of this without checking.
 
+mod arm;
 mod intrinsics;
 mod types;
 

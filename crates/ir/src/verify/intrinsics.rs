@@ -1,4 +1,4 @@
-//! The types that target-independent intrinsics take and give. The selector checks Arm's own.
+//! The types that target-independent intrinsics take and give.
 
 use super::{Check, require};
 use crate::{Function, Intrinsic, Type, Value};
@@ -96,7 +96,7 @@ pub(super) fn check_immediates(func: &Function, intrinsic: Intrinsic, args: &[Va
         FrameAddress | ReturnAddress | UbsanTrap => 0,
         Abs | Ctlz | Cttz | IsFpClass | ObjectSize | Prefetch => 1,
         Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => 3,
-        _ => args.len(),
+        _ => return super::arm::check_immediates(func, intrinsic, args),
     };
     let are_constant = args.iter().skip(first).all(|&arg| func.as_uint(arg).is_some());
     require(are_constant, "an operand that selects the operation must be a constant")
