@@ -32,6 +32,7 @@ pub(crate) struct Settings {
     /// The names of the passes to run in place of the pipeline.
     pub passes: Option<Vec<&'static str>>,
     pub max_effort: bool,
+    pub frame_pointer: bool,
     pub print_after: Vec<&'static str>,
     pub verify_each: bool,
     pub time_passes: bool,
@@ -256,6 +257,7 @@ impl Job<'_> {
                 debug_info: object::has_debug_info(info),
                 verify: settings.verify_each,
                 while_loops: settings.optimiser.while_loops,
+                frame_pointer: settings.frame_pointer,
                 max_effort: settings.max_effort,
                 function_number: number,
             };

@@ -201,7 +201,7 @@ impl Invocation {
 
     /// Takes from the front end's flags those that also steer heliac.
     fn read_compiler_flags(&mut self) {
-        let Settings { optimiser, object, .. } = &mut self.settings;
+        let Settings { optimiser, object, frame_pointer, .. } = &mut self.settings;
         let switched = optimiser.clone();
         optimiser.level = OptLevel::O0;
         for flag in self.compiler.iter().filter_map(|word| word.to_str()) {
@@ -213,6 +213,7 @@ impl Invocation {
             let on = negated.is_none();
             match negated.or(flag.strip_prefix("-f")).unwrap_or_default() {
                 "function-sections" => object.function_sections = on,
+                "omit-frame-pointer" => *frame_pointer = !on,
                 "data-sections" => object.data_sections = on,
                 "zero-initialized-in-bss" => object.no_bss = !on,
                 "vectorize" | "tree-vectorize" => optimiser.vectorize = on && switched.vectorize,

@@ -59,6 +59,9 @@ pub(super) const REFUSED: &[(&[&str], &str)] = &[
     (&["-mabi=apcs-gnu", "-mabi=aapcs16", "-meabi", "-mframe-chain=aapcs*"], "this ABI"),
     (&["-mno-movt", "-mrestrict-it", "-moutline", "-ftrap-function=*"], "a kind of instruction"),
     (&["-ffixed-r6", "-ffixed-r7", "-ffixed-r8", "-ffixed-r1*"], "a reserved register"),
+    (&["-falign-loops=*", "-mslow-flash-data"], "this placing of code and constants"),
+    (&["-mstack-protector-guard*"], "another place for the stack guard"),
+    (&["-fno-integrated-as"], "another assembler"),
     (&["-mllvm"], "an option of LLVM's code generator"),
     (&["-save-temps*", "--save-temps*", "-###"], "showing clang's own steps"),
 ];

@@ -107,6 +107,14 @@ fn the_stack_protector_catches_an_overrun() {
 }
 
 #[test]
+fn a_frame_pointer_is_kept_on_request() {
+    let source = "void g(int *); int f(void) { int x; g(&x); return x; }";
+    let has_one = |flags| crate::kit::assembly(source, flags).contains("r7, sp");
+    assert!(has_one("-O2 -fno-omit-frame-pointer") && !has_one("-O2"));
+    Board::M55.assert_runs_like_reference(CONTROL, &["-O2 -fno-omit-frame-pointer"]);
+}
+
+#[test]
 fn cxx_without_exceptions() {
     let source = include_str!("programs/objects.cpp");
     let build = |compiler, level| {

@@ -16,6 +16,8 @@ pub struct Options {
     pub verify: bool,
     /// `wls` and `wlstp` may replace the zero test before a low-overhead loop.
     pub while_loops: bool,
+    /// Keep r7 as a frame pointer, also where the frame needs none.
+    pub frame_pointer: bool,
     /// Search longer for schedules.
     pub max_effort: bool,
     /// The function's place in its module, which keeps its local labels apart from others'.
@@ -25,8 +27,16 @@ pub struct Options {
 impl Options {
     /// The options of a level, with nothing else asked for.
     pub fn at(level: OptLevel) -> Self {
-        let (debug_info, verify, max_effort) = (false, false, false);
-        Self { level, debug_info, verify, while_loops: true, max_effort, function_number: 0 }
+        let [debug_info, verify, frame_pointer, max_effort] = [false; 4];
+        Self {
+            level,
+            debug_info,
+            verify,
+            while_loops: true,
+            frame_pointer,
+            max_effort,
+            function_number: 0,
+        }
     }
 
     pub(crate) fn optimises_for_size(&self, function: &Function) -> bool {

@@ -90,6 +90,7 @@ pub(crate) fn select(
     let mut out = MachineFunction::new(func.name, subtarget);
     out.for_size = for_size;
     out.frame.naked = func.signature.attrs.flags.contains(FnFlags::NAKED);
+    out.frame.dynamic = options.frame_pointer && !out.frame.naked;
     let mut selector = Selector {
         func,
         module,

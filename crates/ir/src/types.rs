@@ -40,6 +40,7 @@ pub struct StructType {
     offsets: Vec<u64>,
     size: u64,
     align: u32,
+    leaves: u64,
 }
 
 impl StructType {
@@ -52,7 +53,8 @@ impl StructType {
             size = size.saturating_add(field.size());
             align = align.max(field_align);
         }
-        Self { name, fields, packed, offsets, size: round_up(size, align), align }
+        let leaves = fields.iter().map(|field| field.leaves()).fold(0, u64::saturating_add).max(1);
+        Self { name, fields, packed, offsets, size: round_up(size, align), align, leaves }
     }
 
     pub fn offset(&self, field: usize) -> u64 {
@@ -208,6 +210,15 @@ impl Type {
         }
     }
 
+    /// How many scalars, vectors and empty aggregates it is made of.
+    pub fn leaves(self) -> u64 {
+        match self {
+            Self::Array(length, element) => length.max(1).saturating_mul(element.leaves()),
+            Self::Struct(body) => body.leaves,
+            _ => 1,
+        }
+    }
+
     /// How many members an aggregate or a vector has.
     pub fn member_count(self) -> u64 {
         match self {
@@ -240,7 +251,7 @@ impl Type {
     }
 }
 
-/// LLVM's spelling, with structures written out.
+/// LLVM's spelling, for messages.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -254,6 +265,9 @@ impl fmt::Display for Type {
             Self::Vector(lanes, _) => write!(f, "<{lanes} x {}>", self.element()),
             Self::Array(length, element) => write!(f, "[{length} x {element}]"),
             Self::Struct(body) => {
+                if let Some(name) = body.name {
+                    return write!(f, "%{name}");
+                }
                 f.write_str(if body.packed { "<{" } else { "{" })?;
                 for (index, field) in body.fields.iter().enumerate() {
                     write!(f, "{} {field}", if index == 0 { "" } else { "," })?;

@@ -105,13 +105,12 @@ fn forget_alias_facts(func: &mut Function) {
     }
 }
 
-/// Whether `-fstack-protector` guards a variable of this type: it holds 8 or more characters.
-fn holds_buffer(ty: Type) -> bool {
+/// Whether `-fstack-protector` guards a variable of this type: it holds `least` characters.
+fn holds_buffer(ty: Type, least: u64) -> bool {
     match ty {
-        Type::Array(length, element) => {
-            *element == Type::I8 && length >= 8 || holds_buffer(*element)
-        }
-        Type::Struct(body) => body.fields.iter().any(|&field| holds_buffer(field)),
+        _ if ty.size() < least => false,
+        Type::Array(_, element) => *element == Type::I8 || holds_buffer(*element, least),
+        Type::Struct(body) => body.fields.iter().any(|&field| holds_buffer(field, least)),
         _ => false,
     }
 }
@@ -134,8 +133,14 @@ pub(super) fn protect(func: &mut Function, target: Target) {
     {
         return;
     }
+    let least = func.signature.attrs.string("stack-protector-buffer-size");
+    let least = least.and_then(|text| text.parse().ok()).unwrap_or(8).max(1);
     let is_exposed = |&inst: &Value| match func.inst(inst).op {
-        Op::Alloca(ty) if holds_buffer(ty) || func.as_uint(func.args(inst)[0]) != Some(1) => true,
+        Op::Alloca(ty)
+            if holds_buffer(ty, least) || func.as_uint(func.args(inst)[0]) != Some(1) =>
+        {
+            true
+        }
         Op::Alloca(_) => !flags.contains(FnFlags::SSP) && is_addressed(func, inst),
         _ => false,
     };

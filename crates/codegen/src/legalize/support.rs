@@ -30,21 +30,10 @@ fn refused_attribute(attrs: &heliac_ir::FnAttrs) -> Option<String> {
     REFUSED_ATTRIBUTES.iter().find(|(key, _)| is_set(key)).map(|(_, what)| (*what).to_owned())
 }
 
-fn scalar_count(ty: Type) -> u64 {
-    match ty {
-        Type::Array(length, element) => length.saturating_mul(scalar_count(*element).max(1)),
-        Type::Struct(_) if ty.size() > 16 * MAX_MEMBERS => u64::MAX,
-        Type::Struct(body) => {
-            body.fields.iter().map(|&field| scalar_count(field)).fold(0, u64::saturating_add)
-        }
-        _ => 1,
-    }
-}
-
 pub(super) fn check(func: &Function, module: &ModuleInfo, target: Target) -> Result<(), Error> {
     let is_pic = module.flag("PIC Level").is_some_and(|level| level != 0);
     let signature = &func.signature;
-    let is_huge = |param: &heliac_ir::Param| scalar_count(param.ty) > MAX_MEMBERS;
+    let is_huge = |param: &heliac_ir::Param| param.ty.leaves() > MAX_MEMBERS;
     let whole = refused_attribute(&signature.attrs)
         .or(is_pic.then(|| "position-independent code".into()))
         .or(signature.params.iter().chain([&signature.result]).any(is_huge).then(too_large));
@@ -88,12 +77,7 @@ fn refusal(func: &Function, module: &ModuleInfo, value: Value) -> Option<String>
     Some(match inst.op {
         _ if inst.args.iter().any(is_thread_local) => "thread-local storage".into(),
         _ if is_atomic && widest() > Some(32) => "an atomic operation on more than 32 bits".into(),
-        _ if inst
-            .args
-            .iter()
-            .chain([&value])
-            .any(|&arg| scalar_count(func.ty(arg)) > MAX_MEMBERS) =>
-        {
+        _ if inst.args.iter().chain([&value]).any(|&arg| func.ty(arg).leaves() > MAX_MEMBERS) => {
             too_large()
         }
         Op::Alloca(ty)
@@ -105,7 +89,9 @@ fn refusal(func: &Function, module: &ModuleInfo, value: Value) -> Option<String>
         {
             "a local variable of 1 GiB or more".into()
         }
-        Op::Intrinsic(Intrinsic::Unknown(name)) => format!("the intrinsic `{name}`"),
+        Op::Intrinsic(name @ (Intrinsic::Unknown(_) | Intrinsic::Neon(_))) => {
+            format!("the intrinsic `{name}`")
+        }
         Op::Call(signature) => match func.direct_callee(value).map(|name| name.as_str()) {
             Some("__cxa_throw" | "__cxa_rethrow") => "throwing an exception".into(),
             _ => return refused_attribute(&signature.attrs),

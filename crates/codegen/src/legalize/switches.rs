@@ -23,6 +23,8 @@ pub(super) fn lower(func: &mut Function, target: Target) {
             lower_one(&mut Emit::before(func, switch, target), block, switch);
         }
     }
+    // A default that is never taken may have lost its last edge.
+    heliac_opt::canonical::remove_unreachable_blocks(func);
 }
 
 fn lower_one(e: &mut Emit, block: Block, switch: Value) {
@@ -71,9 +73,6 @@ fn lower_one(e: &mut Emit, block: Block, switch: Value) {
         {
             phis.iter().for_each(|&(phi, value)| e.func.set_incoming(phi, from, value));
         }
-    }
-    if e.func.predecessors(default).is_empty() {
-        heliac_opt::canonical::remove_unreachable_blocks(e.func);
     }
 }
 

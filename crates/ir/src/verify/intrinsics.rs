@@ -20,7 +20,8 @@ pub(super) fn fits(intrinsic: Intrinsic, args: &[Type], ty: Type) -> bool {
         if matches!(intrinsic, MaskedLoad | MaskedStore) { PTR } else { data.with_element(PTR) }
     };
     match (intrinsic, args) {
-        (Arm(_) | Neon(_) | Mve(_) | MvePredicated(_) | Unknown(_), _) => true,
+        (Arm(_) | Mve(_) | MvePredicated(_), _) => super::arm::fits(intrinsic, args, ty),
+        (Neon(_) | Unknown(_), _) => true,
         (Ctpop | BitReverse, _) => uniform(1) && ty.is_int(),
         (Bswap, _) => uniform(1) && ty.is_int() && ty.element_bits().is_multiple_of(16),
         (SMin | SMax | UMin | UMax | SAddSat | UAddSat | SSubSat | USubSat, _)
