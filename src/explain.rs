@@ -307,7 +307,10 @@ fn listing(function: &FunctionReport, outcome: &Outcome) -> Listing {
                     .map(|(file, line)| file_and_line(outcome, file - 1, line));
             }
             Some(label) if label.ends_with(':') => lines.push((line.to_owned(), None)),
-            Some(word) if !word.starts_with('.') => lines.push((line.to_owned(), place.clone())),
+            Some(word) if !word.starts_with('.') => {
+                let operands = line.trim_start()[word.len()..].trim();
+                lines.push((format!("    {word:12} {operands}"), place.clone()))
+            }
             _ => {}
         }
     }

@@ -32,7 +32,7 @@ mod wide;
 
 use crate::Error;
 use emit::Emit;
-use heliac_ir::{Function, Id, ModuleInfo, Value};
+use heliac_ir::{FnFlags, Function, Id, ModuleInfo, Value};
 use heliac_target::{Features, Subtarget};
 
 /// What the rules may ask about the core and the user's wishes.
@@ -74,8 +74,11 @@ pub fn run(
     let target = Target { subtarget, for_size };
     heliac_opt::canonical::remove_unreachable_blocks(func);
     support::check(func, module, target)?;
-    stack::share_slots(func);
-    stack::protect(func, target);
+    match func.signature.attrs.flags.intersects(FnFlags::SSP | FnFlags::SSPSTRONG | FnFlags::SSPREQ)
+    {
+        true => stack::protect(func, target),
+        false => stack::share_slots(func),
+    }
     abi::rewrite_signatures(func, target);
     rewrite(func, target);
     if vectors::split(func, target)? {

@@ -19,3 +19,17 @@ define void @scopes() {
   call void @use(ptr %unmarked)
   ret void
 }
+; expected:
+; define void @scopes() {
+; b0:
+;   %first = alloca [40 x i8], align 8
+;   %outer = alloca [8 x i8], align 1
+;   %unmarked = alloca i32, align 4
+;   call void @use(ptr %first)
+;   call void @use(ptr %first)
+;   call void @use(ptr %outer)
+;   call void @use(ptr %unmarked)
+;   ret void
+; }
+;
+; declare void @use(ptr)

@@ -275,7 +275,12 @@ impl<'f> Emit<'f> {
         let types: Vec<Type> = args.iter().map(|&arg| self.ty(arg)).collect();
         let mut signature = Signature { conv, ..Signature::plain(result, &types) };
         signature.attrs.flags |= heliac_ir::FnFlags::NOUNWIND;
-        self.call(name.into(), signature, args)
+        let call = self.call(name.into(), signature, args);
+        // Without a pointer, it cannot reach this frame.
+        if !types.contains(&Type::Ptr) {
+            self.func.details_mut(call).flags |= heliac_ir::Flags::TAIL;
+        }
+        call
     }
 
     /// A call of the C library.

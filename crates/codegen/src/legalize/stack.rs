@@ -128,9 +128,7 @@ fn is_addressed(func: &Function, slot: Value) -> bool {
 /// that an overrun meets it before the saved registers, however the frame is laid out.
 pub(super) fn protect(func: &mut Function, target: Target) {
     let flags = func.signature.attrs.flags;
-    if !flags.intersects(FnFlags::SSP | FnFlags::SSPSTRONG | FnFlags::SSPREQ)
-        || flags.contains(FnFlags::NAKED)
-    {
+    if flags.contains(FnFlags::NAKED) {
         return;
     }
     let least = func.signature.attrs.string("stack-protector-buffer-size");
