@@ -115,6 +115,30 @@ fn a_frame_pointer_is_kept_on_request() {
 }
 
 #[test]
+fn atomics_of_64_bits_call_the_library() {
+    let library = "typedef unsigned long long U;
+        U load(U *p) __asm(\"__atomic_load_8\");
+        U load(U *p) { return *p; }
+        void store(U *p, U x) __asm(\"__atomic_store_8\");
+        void store(U *p, U x) { *p = x; }
+        U add(U *p, U x) __asm(\"__atomic_fetch_add_8\");
+        U add(U *p, U x) { return (*p += x) - x; }
+        _Bool exchange(U *p, U *seen, U x) __asm(\"__atomic_compare_exchange_8\");
+        _Bool exchange(U *p, U *seen, U x) { return *p == *seen ? *p = x, 1 : (*seen = *p, 0); }";
+    let main = r#"#include <stdatomic.h>
+        #include <stdio.h>
+        _Atomic long long count; _Atomic double real;
+        int main(void) {
+          long long wrong = 1;
+          count = 1LL << 40, count += 5, real = 1.5, real += 2;
+          int exchanged = atomic_compare_exchange_strong(&count, &wrong, 9);
+          printf("%d %d %d %g", exchanged, (int)(wrong >> 40), (int)count, real);
+        }"#;
+    let program = Program::new(Board::M55).c(Compiler::Clang, "", library);
+    program.c(Compiler::Heliac, "-O2", main).assert_prints("0 1 5 3.5", "atomics");
+}
+
+#[test]
 fn cxx_without_exceptions() {
     let source = include_str!("programs/objects.cpp");
     let build = |compiler, level| {
@@ -135,6 +159,7 @@ fn what_stays_out_is_refused_by_name_and_function() {
         ("-x c++", "void f() { throw 1; }", "exception", "_Z1fv"),
         ("-x c", "_Thread_local int t; int f(void) { return t; }", "thread-local storage", "`f`"),
         ("-x c", "void f(__bf16 *p) { p[0] = p[1]; }", "bfloat", "`f`"),
+        ("-x c", "[[gnu::error(\"no\")]] void g(); void f(void) { g(); }", "called: no", "`f`"),
         ("-x c -fPIC", "int f(void) { return 0; }", "position-independent", "-fPIC"),
         ("-x c -mcmse", "int f(void) { return 0; }", "CMSE", "-mcmse"),
         ("-x c -flto", "int f(void) { return 0; }", "link-time", "-flto"),

@@ -134,6 +134,17 @@ impl Cases {
                 self.add(ty, ty, &format!("%r = {op} T %a, {}", ty.all(divisor)));
             }
         }
+        for name in
+            ["smul.fix", "umul.fix", "smul.fix.sat", "umul.fix.sat", "sdiv.fix.sat", "udiv.fix.sat"]
+        {
+            if ty.lanes == 0 && matches!(bits, 16 | 32) {
+                self.add(
+                    ty,
+                    ty,
+                    &format!("%d = or T %b, 1; %r = call T @llvm.{name}(T %a, T %d, i32 7)"),
+                );
+            }
+        }
         for name in ["sshl.sat", "ushl.sat"] {
             self.add(ty, ty, &format!("{amount}; %r = call T @llvm.{name}(T %a, T %n)"));
         }

@@ -43,6 +43,17 @@ fn each_kind_of_advice_works() {
             ("volatile", ""),
         ),
         (
+            "typedef short __attribute__((aligned(1))) S;
+            void f(S *a, int n) { for (int i = 0; i < n; i++) a[3 * i] *= a[3 * i]; }",
+            "avoid packed types",
+            ("__attribute__((aligned(1)))", ""),
+        ),
+        (
+            "void f(short *a, int n) { for (int i = 0; i < n; i++) { a[i] *= 3; __asm(\"nop\"); } }",
+            "move that out",
+            ("__asm(\"nop\"); }", "} __asm(\"nop\");"),
+        ),
+        (
             "void f(double *a, int n) { for (int i = 0; i < n; i++) a[i] *= 3; }",
             "use `float`",
             ("double", "float"),

@@ -73,7 +73,12 @@ intrinsics! {
     StackRestore = "stackrestore", FrameAddress = "frameaddress", ReturnAddress = "returnaddress",
     ReadRegister = "read_register", ReadVolatileRegister = "read_volatile_register",
     WriteRegister = "write_register", GetRounding = "get.rounding", SetRounding = "set.rounding",
-    ThreadLocalAddress = "threadlocal.address",
+    ThreadLocalAddress = "threadlocal.address", ClearCache = "clear_cache",
+    ReadCycleCounter = "readcyclecounter", VarAnnotation = "var.annotation",
+    PtrAnnotation = "ptr.annotation", Annotation = "annotation", SMulFix = "smul.fix",
+    UMulFix = "umul.fix", SMulFixSat = "smul.fix.sat", UMulFixSat = "umul.fix.sat",
+    SDivFix = "sdiv.fix", UDivFix = "udiv.fix", SDivFixSat = "sdiv.fix.sat",
+    UDivFixSat = "udiv.fix.sat",
 }
 
 impl Intrinsic {
@@ -87,9 +92,8 @@ impl Intrinsic {
             Memcpy | MemcpyInline | Memmove | LifetimeStart | LifetimeEnd | InvariantStart
             | InvariantEnd => MemoryEffects::ARGUMENTS,
             Trap | DebugTrap | UbsanTrap | VaStart | VaEnd | VaCopy | StackSave | StackRestore
-            | ReadRegister | ReadVolatileRegister | WriteRegister | SetRounding | Unknown(_) => {
-                MemoryEffects::ANY
-            }
+            | ReadRegister | ReadVolatileRegister | WriteRegister | SetRounding | ClearCache
+            | Unknown(_) => MemoryEffects::ANY,
             Neon(op) => op.memory_effects(),
             Arm(op) => op.memory_effects(),
             Mve(op) | MvePredicated(op) => op.memory_effects(),

@@ -1,4 +1,5 @@
-//! Read-modify-write operations as loops of exclusive loads and stores, between barriers.
+//! Read-modify-write operations as loops of exclusive loads and stores, between barriers. The
+//! core has none for 64 bits, so those are calls of the atomics library, as with other compilers.
 
 use super::Emit;
 use super::emit::int_like;
@@ -7,11 +8,67 @@ use heliac_ir::{
 };
 
 pub(super) fn expand(e: &mut Emit, value: Value) -> Option<Value> {
-    match e.func.inst(value).op {
+    let (op, last) = (e.func.inst(value).op, e.ty(*e.func.args(value).last()?));
+    match op {
+        Op::Load(ordering) | Op::Store(ordering) if ordering != Ordering::NotAtomic => {
+            long_access(e, value)
+        }
+        Op::AtomicRmw(op, _) if last.bits() > 32 => Some(long_read_modify_write(e, value, op)),
+        Op::CmpXchg { .. } if last.bits() > 32 => Some(long_compare_exchange(e, value)),
         Op::AtomicRmw(op, ordering) => Some(read_modify_write(e, value, op, ordering)),
         Op::CmpXchg { success, failure, .. } => Some(compare_exchange(e, value, success, failure)),
         _ => None,
     }
+}
+
+/// The library's number for sequential consistency, which serves for any ordering.
+const SEQ_CST: i32 = 5;
+
+fn long_access(e: &mut Emit, value: Value) -> Option<Value> {
+    let (Inst { args, .. }, ty) = e.read(value);
+    let order = e.i32(SEQ_CST);
+    match args[..] {
+        [address] if ty == Type::I64 => Some(e.library("__atomic_load_8", &[address, order], ty)),
+        [stored, address] if e.ty(stored) == Type::I64 => {
+            Some(e.library("__atomic_store_8", &[address, stored, order], ty))
+        }
+        _ => None,
+    }
+}
+
+fn long_compare_exchange(e: &mut Emit, value: Value) -> Value {
+    let (Inst { args, .. }, ty) = e.read(value);
+    let (seen, order) = (e.slot(8), e.i32(SEQ_CST));
+    e.store(args[1], seen, 8);
+    let operands = [args[0], seen, args[2], order, order];
+    let exchanged = e.library("__atomic_compare_exchange_8", &operands, Type::I1);
+    let old = e.load(Type::I64, seen, 8);
+    e.pair(ty, old, exchanged)
+}
+
+fn long_read_modify_write(e: &mut Emit, value: Value, op: RmwOp) -> Value {
+    use RmwOp::*;
+    let (Inst { args, .. }, ty) = e.read(value);
+    if matches!(op, Xchg | Add | Sub | And | Or | Xor | Nand) {
+        let stem = if op == Xchg { "exchange".into() } else { format!("fetch_{}", op.keyword()) };
+        let operands = [args[0], e.bits_of(args[1]), e.i32(SEQ_CST)];
+        let old = e.library(&format!("__atomic_{stem}_8"), &operands, Type::I64);
+        return e.reinterpret(old, ty);
+    }
+    let (head, done) = e.open_before(value);
+    let (retry, guess) = (e.func.add_block_after(head), e.load(Type::I64, args[0], 8));
+    e.br(retry);
+    e.enter(retry);
+    let expected = e.phi(retry, Type::I64, &[(head, guess)]);
+    let old = e.reinterpret(expected, ty);
+    let new = combine(e, op, old, args[1]);
+    let exchange = Op::CmpXchg { success: Ordering::SeqCst, failure: Ordering::SeqCst, weak: true };
+    let operands = [args[0], expected, e.bits_of(new)];
+    let both = e.op(exchange, &operands, Type::tuple(&[Type::I64, Type::I1]));
+    let (seen, exchanged) = (e.extract_value(both, 0), e.extract_value(both, 1));
+    e.func.set_incoming(expected, retry, seen);
+    e.cond_br(exchanged, done, retry);
+    old
 }
 
 fn barrier(e: &mut Emit, wanted: bool) {
@@ -48,15 +105,8 @@ fn store_exclusive(e: &mut Emit, address: Value, value: Value) -> Value {
     e.cmp(IntPred::Ne, status, 0)
 }
 
-fn read_modify_write(e: &mut Emit, value: Value, op: RmwOp, ordering: Ordering) -> Value {
-    let (address, operand, ty) = (e.func.args(value)[0], e.func.args(value)[1], e.ty(value));
-    let (head, done) = e.open_before(value);
-    let retry = e.func.add_block_after(head);
-    barrier(e, releases(ordering));
-    e.br(retry);
-    e.enter(retry);
-    let old = load_exclusive(e, address, ty);
-    let new = match op {
+fn combine(e: &mut Emit, op: RmwOp, old: Value, operand: Value) -> Value {
+    match op {
         RmwOp::Xchg => operand,
         RmwOp::Add => e.add(old, operand),
         RmwOp::Sub => e.sub(old, operand),
@@ -75,7 +125,18 @@ fn read_modify_write(e: &mut Emit, value: Value, op: RmwOp, ordering: Ordering) 
         RmwOp::FSub => e.binary(BinOp::FSub, old, operand),
         RmwOp::FMax => e.same(Intrinsic::MaxNum, &[old, operand]),
         RmwOp::FMin => e.same(Intrinsic::MinNum, &[old, operand]),
-    };
+    }
+}
+
+fn read_modify_write(e: &mut Emit, value: Value, op: RmwOp, ordering: Ordering) -> Value {
+    let (address, operand, ty) = (e.func.args(value)[0], e.func.args(value)[1], e.ty(value));
+    let (head, done) = e.open_before(value);
+    let retry = e.func.add_block_after(head);
+    barrier(e, releases(ordering));
+    e.br(retry);
+    e.enter(retry);
+    let old = load_exclusive(e, address, ty);
+    let new = combine(e, op, old, operand);
     let failed = store_exclusive(e, address, new);
     e.cond_br(failed, retry, done);
     e.at = Position::Before(value);

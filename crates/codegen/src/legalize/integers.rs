@@ -25,6 +25,7 @@ pub(super) fn expand(e: &mut Emit, value: Value) -> Option<Value> {
             overflow(e, intrinsic, &args, ty)
                 .or_else(|| order(e, intrinsic, &args, ty))
                 .or_else(|| bits(e, intrinsic, &args))
+                .or_else(|| fixed_point(e, intrinsic, &args))
         }
         _ => None,
     }
@@ -211,6 +212,44 @@ fn bits(e: &mut Emit, intrinsic: Intrinsic, args: &[Value]) -> Option<Value> {
         }
         _ => return None,
     })
+}
+
+/// Products and quotients of fixed-point numbers, rounded down.
+fn fixed_point(e: &mut Emit, intrinsic: Intrinsic, args: &[Value]) -> Option<Value> {
+    use Intrinsic::*;
+    let is_product = match intrinsic {
+        SMulFix | UMulFix | SMulFixSat | UMulFixSat => true,
+        SDivFix | UDivFix | SDivFixSat | UDivFixSat => false,
+        _ => return None,
+    };
+    let signed = matches!(intrinsic, SMulFix | SMulFixSat | SDivFix | SDivFixSat);
+    let width = e.ty(args[0]).element_bits();
+    let scale = e.func.as_uint(args[2])?.min(width.into()) as u32;
+    let [a, b] = [args[0], args[1]].map(|operand| e.widen(operand, 2 * width, signed));
+    let mut exact = if is_product {
+        let product = e.mul(a, b);
+        e.apply(if signed { BinOp::AShr } else { BinOp::LShr }, product, scale)
+    } else {
+        let scaled = e.shl(a, scale);
+        let quotient = e.apply(if signed { BinOp::SDiv } else { BinOp::UDiv }, scaled, b);
+        let (multiple, signs) = (e.mul(quotient, b), e.xor(a, b));
+        let (inexact, negative) =
+            (e.cmp(IntPred::Ne, multiple, scaled), e.cmp(IntPred::Slt, signs, 0));
+        let rounded_up = e.and(inexact, negative);
+        let excess = e.fit(rounded_up, 2 * width);
+        e.sub(quotient, excess)
+    };
+    if matches!(intrinsic, SMulFixSat | UMulFixSat | SDivFixSat | UDivFixSat) {
+        let ty = e.ty(exact);
+        let ones = e.int(ty, -1);
+        let greatest = e.lshr(ones, width + u32::from(signed));
+        exact = e.same(if signed { SMin } else { UMin }, &[exact, greatest]);
+        if signed {
+            let least = e.xor(greatest, -1);
+            exact = e.same(SMax, &[exact, least]);
+        }
+    }
+    Some(e.fit(exact, width))
 }
 
 /// For lanes of 8, 16 or 32 bits: sums of ever wider fields, then one product adds the bytes.

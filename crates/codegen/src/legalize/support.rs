@@ -42,7 +42,9 @@ pub(super) fn check(func: &Function, module: &ModuleInfo, target: Target) -> Res
     }
     for inst in func.all_insts() {
         let origin = func.inst(inst).details.origin;
-        if let Some(what) = refusal(func, module, inst) {
+        if let Some(message) = forbidden_call(func, module, inst) {
+            return Err(Error::invalid(message, origin));
+        } else if let Some(what) = refusal(func, module, inst) {
             return Err(Error::unsupported(what, origin));
         } else if let Op::Intrinsic(name @ (Intrinsic::Mve(_) | Intrinsic::MvePredicated(_))) =
             func.inst(inst).op
@@ -57,6 +59,16 @@ pub(super) fn check(func: &Function, module: &ModuleInfo, target: Target) -> Res
     Ok(())
 }
 
+/// The message for a call of a function that is declared with `__attribute__((error))`.
+fn forbidden_call(func: &Function, module: &ModuleInfo, inst: Value) -> Option<String> {
+    let name = func.direct_callee(inst)?;
+    let GlobalKind::Function { signature, .. } = &module.globals.get(&name)?.kind else {
+        return None;
+    };
+    let reason = signature.attrs.string("dontcall-error")?;
+    Some(format!("`{name}` is declared with the `error` attribute, and is called: {reason}"))
+}
+
 fn too_large() -> String {
     format!("an aggregate value of more than {MAX_MEMBERS} members")
 }
@@ -69,14 +81,14 @@ fn refusal(func: &Function, module: &ModuleInfo, value: Value) -> Option<String>
         }),
         _ => false,
     };
-    let widest = || inst.args.iter().chain([&value]).map(|&arg| func.ty(arg).bits()).max();
     let is_atomic = match inst.op {
         Op::Load(ordering) | Op::Store(ordering) => ordering != Ordering::NotAtomic,
         op => matches!(op, Op::AtomicRmw(..) | Op::CmpXchg { .. }),
     };
+    let widest = || inst.args.iter().chain([&value]).map(|&arg| func.ty(arg).bits()).max();
     Some(match inst.op {
         _ if inst.args.iter().any(is_thread_local) => "thread-local storage".into(),
-        _ if is_atomic && widest() > Some(32) => "an atomic operation on more than 32 bits".into(),
+        _ if is_atomic && widest() > Some(64) => "an atomic operation on more than 64 bits".into(),
         _ if inst.args.iter().chain([&value]).any(|&arg| func.ty(arg).leaves() > MAX_MEMBERS) => {
             too_large()
         }
@@ -108,9 +120,12 @@ pub(super) fn drop_hint(e: &mut Emit, value: Value) -> Option<Value> {
     let has_fpscr = e.target.has(Features::FP_REGS);
     Some(match intrinsic {
         LifetimeStart | LifetimeEnd | InvariantEnd | Assume | NoAliasScopeDecl | SideEffect
-        | DoNothing | Prefetch | VaEnd => e.nothing(),
-        InvariantStart | IsConstant => e.zero(ty),
-        Expect | ExpectWithProbability | ThreadLocalAddress => args[0],
+        | DoNothing | Prefetch | VaEnd | VarAnnotation => e.nothing(),
+        InvariantStart | IsConstant | ReadCycleCounter => e.zero(ty),
+        // Frames are not chained, so as in GCC nothing is known of the outer ones.
+        FrameAddress | ReturnAddress if !e.func.is_zero(args[0]) => e.zero(ty),
+        ClearCache => e.library("__clear_cache", &args, Type::Void),
+        Expect | ExpectWithProbability | ThreadLocalAddress | PtrAnnotation | Annotation => args[0],
         ObjectSize => {
             let unknown = if e.func.is_zero(args[1]) { -1 } else { 0 };
             e.int(ty, unknown)

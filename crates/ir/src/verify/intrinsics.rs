@@ -72,7 +72,8 @@ pub(super) fn fits(intrinsic: Intrinsic, args: &[Type], ty: Type) -> bool {
         | (SideEffect | DoNothing | Trap | DebugTrap, [])
         | (UbsanTrap, &[Type::I8])
         | (Prefetch, &[PTR, Type::I32, Type::I32, Type::I32])
-        | (VaCopy, &[PTR, PTR])
+        | (VaCopy | ClearCache, &[PTR, PTR])
+        | (VarAnnotation, &[PTR, ..])
         | (WriteRegister, &[Type::Metadata, Type::Int(_)])
         | (SetRounding, &[Type::I32]) => is_void,
         (InvariantStart, &[Type::I64, PTR])
@@ -86,6 +87,12 @@ pub(super) fn fits(intrinsic: Intrinsic, args: &[Type], ty: Type) -> bool {
         (PtrMask, &[pointer, bits]) => {
             pointer == ty && ty.is_ptr() && bits == ty.with_element(Type::I32)
         }
+        (ReadCycleCounter, []) => ty == Type::I64,
+        (PtrAnnotation | Annotation, &[annotated, ..]) => annotated == ty,
+        (SMulFix | UMulFix | SMulFixSat | UMulFixSat, &[a, b, Type::I32])
+        | (SDivFix | UDivFix | SDivFixSat | UDivFixSat, &[a, b, Type::I32]) => {
+            a == ty && b == ty && ty.is_int()
+        }
         (GetRounding, []) => ty == Type::I32,
         _ => false,
     }
@@ -96,6 +103,8 @@ pub(super) fn check_immediates(func: &Function, intrinsic: Intrinsic, args: &[Va
     let first = match intrinsic {
         FrameAddress | ReturnAddress | UbsanTrap => 0,
         Abs | Ctlz | Cttz | IsFpClass | ObjectSize | Prefetch => 1,
+        SMulFix | UMulFix | SMulFixSat | UMulFixSat => 2,
+        SDivFix | UDivFix | SDivFixSat | UDivFixSat => 2,
         Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => 3,
         _ => return super::arm::check_immediates(func, intrinsic, args),
     };
