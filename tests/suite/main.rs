@@ -5,6 +5,7 @@ pub mod kit;
 
 mod abi;
 mod assembly;
+mod back_end;
 mod combines;
 mod commands;
 mod costs;
@@ -19,4 +20,5 @@ mod operations;
 mod reader;
 mod reports;
 mod strength;
+mod table;
 mod unrolling;

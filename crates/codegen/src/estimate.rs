@@ -9,8 +9,16 @@ use heliac_opt::OptLevel;
 use heliac_target::Subtarget;
 
 /// The passes that are left out: those that join or move blocks, and those that add nothing here.
-const SKIPPED: [&str; 7] =
-    ["pipeline", "branches", "if-convert", "while-loops", "frame", "place-blocks", "zero-branches"];
+const SKIPPED: [&str; 8] = [
+    "pipeline",
+    "branches",
+    "if-convert",
+    "while-loops",
+    "shrink-wrap",
+    "frame",
+    "place-blocks",
+    "zero-branches",
+];
 const SEARCH_STEPS: usize = 8;
 
 /// One pass through a block of the middle IR.

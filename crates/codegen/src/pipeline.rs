@@ -138,6 +138,7 @@ passes! {
     "pair-accesses" optional ALLOCATED, |func, _| finish::pair_accesses(func);
     "reschedule" optional ALLOCATED, |func, job| job.schedule(func, schedule::schedule_allocated);
     "while-loops" optional ALLOCATED, |func, job| if job.options.while_loops { finish::form_while_loops(func) };
+    "shrink-wrap" optional ALLOCATED, |func, _| finish::shrink_wrap(func);
     "frame" always ALLOCATED, |func, _| finish::build_frame(func);
     "place-blocks" always ALLOCATED, |func, _| finish::place_blocks(func);
     "zero-branches" optional ALLOCATED, |func, _| finish::form_zero_branches(func);

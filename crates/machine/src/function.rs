@@ -38,6 +38,8 @@ pub struct MachineBlock {
     /// The block of the middle IR that it was selected from.
     pub source: Option<Block>,
     pub address_taken: bool,
+    /// It starts before the frame is built, in a function whose entry does not build it.
+    pub is_frameless: bool,
 }
 
 impl MachineBlock {
@@ -116,8 +118,10 @@ pub struct Frame {
     pub realign: u32,
     /// The function has no prologue or epilogue at all.
     pub naked: bool,
-    /// It never returns, and no debugger asks for its callers' registers.
-    pub keeps_nothing: bool,
+    /// The block that starts with the prologue, unless that is the entry.
+    pub built_in: Option<BlockId>,
+    /// How many instructions the prologue has.
+    pub prologue_length: usize,
 }
 
 /// The value of an entry of the constant pool.

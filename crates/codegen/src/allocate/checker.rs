@@ -197,3 +197,93 @@ pub(crate) fn check(original: &MachineFunction, new: &MachineFunction) -> Result
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use heliac_ir::Symbol;
+    use heliac_machine::{Bank, Cond, MachineBlock};
+    use heliac_target::{Core, Subtarget};
+
+    fn function(blocks: Vec<Vec<Inst>>) -> MachineFunction {
+        let mut func = MachineFunction::new(Symbol::new("f"), Subtarget::of(Core::CortexM55));
+        for insts in blocks {
+            let block = func.add_block(MachineBlock { insts, ..MachineBlock::default() });
+            func.order.push(block);
+        }
+        (0..3).for_each(|_| _ = func.new_reg(Bank::Core));
+        func
+    }
+
+    fn virtuals() -> [Reg; 3] {
+        [0, 1, 2].map(|number| Reg::from_index(Reg::FIRST_VIRTUAL + number))
+    }
+
+    fn load(to: Reg) -> Inst {
+        Inst::new(Opcode::Ldr, &[Operand::Def(to), Reg::SP.into(), 0.into()])
+    }
+
+    fn store(from: Reg) -> Inst {
+        Inst::new(Opcode::Str, &[from.into(), Reg::SP.into(), 0.into()])
+    }
+
+    fn number(to: Reg, value: i32) -> Inst {
+        Inst::new(Opcode::Mov, &[Operand::Def(to), value.into()])
+    }
+
+    /// Loads `first`, does `between`, and stores `last`.
+    fn around(first: Reg, between: &[Inst], last: Reg) -> MachineFunction {
+        function(vec![
+            [&[load(first)], between, &[store(last), Inst::new(Opcode::Return, &[])]].concat(),
+        ])
+    }
+
+    #[test]
+    fn a_value_survives_a_call_only_in_a_saved_register_or_its_own_slot() {
+        let ([a, ..], r) = (virtuals(), Reg::r);
+        let call = Inst::new(Opcode::Call, &[Operand::Global(Symbol::new("g"), 0)]);
+        let spill = Inst::new(Opcode::Spill, &[r(1).into(), Operand::Slot(SlotId(0))]);
+        let reload =
+            |slot| Inst::new(Opcode::Reload, &[Operand::Def(r(2)), Operand::Slot(SlotId(slot))]);
+        let calls = std::slice::from_ref(&call);
+        let original = around(a, calls, a);
+        let through = |slot| around(r(1), &[spill.clone(), call.clone(), reload(slot)], r(2));
+        assert!(check(&original, &around(r(4), calls, r(4))).is_ok());
+        assert!(check(&original, &around(r(1), calls, r(1))).is_err());
+        assert!(check(&original, &through(0)).is_ok());
+        assert!(check(&original, &through(1)).is_err());
+    }
+
+    #[test]
+    fn registers_that_overlap_overwrite_each_other() {
+        let [a, b, _] = virtuals();
+        let original = around(a, &[load(b)], a);
+        assert!(check(&original, &around(Reg::q(0), &[load(Reg::s(4))], Reg::q(0))).is_ok());
+        assert!(check(&original, &around(Reg::q(0), &[load(Reg::s(3))], Reg::q(0))).is_err());
+    }
+
+    #[test]
+    fn a_constant_may_be_made_again_but_not_changed() {
+        let ([a, b, _], r) = (virtuals(), Reg::r);
+        let original = around(a, &[number(b, 5)], b);
+        assert!(check(&original, &around(r(0), &[number(r(1), 5), number(r(2), 5)], r(2))).is_ok());
+        assert!(
+            check(&original, &around(r(0), &[number(r(1), 5), number(r(2), 6)], r(2))).is_err()
+        );
+    }
+
+    #[test]
+    fn what_a_loop_overwrites_is_lost_on_its_second_pass() {
+        let looping = |kept: Reg, temporary: Reg| {
+            let targets = [Operand::Block(BlockId(1)), Operand::Block(BlockId(2))];
+            function(vec![
+                vec![load(kept), Inst::jump(BlockId(1))],
+                vec![store(kept), load(temporary), Inst::new(Opcode::BCond, &targets).on(Cond::Ne)],
+                vec![Inst::new(Opcode::Return, &[])],
+            ])
+        };
+        let original = looping(virtuals()[0], virtuals()[1]);
+        assert!(check(&original, &looping(Reg::r(0), Reg::r(1))).is_ok());
+        assert!(check(&original, &looping(Reg::r(0), Reg::r(0))).is_err());
+    }
+}

@@ -62,7 +62,7 @@ pub(super) fn write(
         func,
         names: Names { module, function: options.function_number, pools: 0 },
         out: String::from("\t.fnstart\n"),
-        unwinder: options.debug_info.then(Unwinder::new),
+        unwinder: options.debug_info.then(|| Unwinder::new(func)),
         last_loc: None,
         has_left_prologue: false,
         local_labels: 0,
@@ -116,6 +116,9 @@ impl Writer<'_> {
     }
 
     fn label(&mut self, block: BlockId, is_target: bool) {
+        if let Some(unwinder) = &mut self.unwinder {
+            unwinder.enter(&mut self.out, self.func, block);
+        }
         if let Some(source) = self.func[block].source.filter(|_| self.func[block].address_taken) {
             self.define(&block_address_label(self.func.name, source));
         }
@@ -138,9 +141,7 @@ impl Writer<'_> {
 
     fn inst(&mut self, inst: &Inst) {
         self.locate(inst.loc, !inst.has(Mods::FRAME));
-        if let Some(unwinder) = &mut self.unwinder {
-            unwinder.before(&mut self.out, inst);
-        }
+
         if inst.op == Opcode::Unreachable {
             // A return address must lie within its function, and a function must have some bytes.
             let follows_call =

@@ -49,6 +49,23 @@ struct Layout {
     places: Vec<(Reg, i32)>,
 }
 
+impl Layout {
+    /// What holds before the frame is built, when only the arguments have a place.
+    fn bare(frame: &Frame) -> Self {
+        let place =
+            |slot: &Slot| (Reg::SP, if let Slot::Incoming(offset) = *slot { offset } else { 0 });
+        let places = frame.slots.iter().map(place).collect();
+        Self {
+            saved: Vec::new(),
+            saved_doubles: Vec::new(),
+            locals: 0,
+            realign: None,
+            base: Reg::SP,
+            places,
+        }
+    }
+}
+
 fn lay_out(func: &MachineFunction) -> Layout {
     let frame = &func.frame;
     let is_loop_start =
@@ -56,7 +73,7 @@ fn lay_out(func: &MachineFunction) -> Layout {
     let written = func.insts().fold(pointer_units(frame), |units, inst| {
         units | inst.units_written() | if is_loop_start(inst) { Reg::LR.units() } else { 0 }
     });
-    let written = if frame.keeps_nothing { 0 } else { written & (CALLEE_SAVED | Reg::LR.units()) };
+    let written = written & (CALLEE_SAVED | Reg::LR.units());
     let mut saved: Vec<Reg> =
         RegSet::CORE.iter().filter(|reg| reg.units() & written != 0).collect();
     if !saved.is_empty() && !saved.contains(&Reg::LR) && func.for_size {
@@ -251,20 +268,23 @@ pub(crate) fn build_frame(func: &mut MachineFunction) {
         return;
     }
     let (layout, live) = (lay_out(func), LiveUnits::new(func, false));
+    let bare = Layout::bare(&func.frame);
     for block in func.order.clone() {
         let after = live.after_each(func, block);
         let mut insts = Vec::with_capacity(after.len());
-        if block == func.order[0] {
+        if block == func.frame.built_in.unwrap_or(func.order[0]) {
             insts.extend(
                 prologue(&func.frame, &layout).into_iter().map(|inst| inst.with(Mods::FRAME)),
             );
+            func.frame.prologue_length = insts.len();
         }
+        let layout = if func[block].is_frameless { &bare } else { &layout };
         for (inst, live) in std::mem::take(&mut func[block].insts).into_iter().zip(after) {
             match inst.op {
                 Opcode::Return | Opcode::TailCall | Opcode::TailCallTo => {
-                    insts.extend(epilogue(&func.frame, &layout, inst));
+                    insts.extend(epilogue(&func.frame, layout, inst));
                 }
-                _ => insts.extend(resolve(inst, &layout, !live)),
+                _ => insts.extend(resolve(inst, layout, !live)),
             }
         }
         func[block].insts = insts;

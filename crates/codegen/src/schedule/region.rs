@@ -4,7 +4,7 @@ use super::Settings;
 use crate::allocate::liveness::{AFTER, Liveness};
 use heliac_machine::{
     Bank, BlockId, Cost, FLAGS_UNIT, Guard, Inst, MachineFunction, Memory, Mods, Opcode, Pipeline,
-    Reg, Traits, UNIT_COUNT, each_unit,
+    Reg, Timing, Traits, UNIT_COUNT, each_unit,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -25,6 +25,7 @@ pub(super) enum Blocking {
 
 pub(super) struct Node {
     pub cost: Cost,
+    pub timing: Timing,
     pub blocking: Blocking,
     /// Physical units, then the virtual registers of the region.
     pub reads: SmallVec<[u16; 8]>,
@@ -105,7 +106,13 @@ pub(super) fn nodes(
             Guard::Always if inst.op == Opcode::Vcmp => Blocking::Compare,
             Guard::Always => Blocking::None,
         };
-        Node { cost, blocking, reads, writes: units.chain(virtuals).collect() }
+        Node {
+            cost,
+            timing: inst.op.row().timing,
+            blocking,
+            reads,
+            writes: units.chain(virtuals).collect(),
+        }
     };
     (insts.iter().map(node).collect(), UNIT_COUNT + numbers.len())
 }

@@ -10,6 +10,8 @@ use heliac_machine::Unit;
 
 /// Prices are in this fraction of a cycle.
 pub(super) const CYCLE: u32 = 64;
+/// A load that meets a store may or may not stall, so it only decides between equal orders.
+pub(super) const HAZARD: u32 = 4;
 /// The cycles that each missing core, S and predicate register is taken to cost.
 pub(super) const SPILL_CYCLES: [u32; POOLS] = [3, 2, 4];
 
@@ -23,7 +25,7 @@ impl Pricer<'_> {
     fn price(&mut self, order: &[usize]) -> u32 {
         let cycles = self.core.cycles(&self.region.nodes, order, self.region.repeats);
         if self.region.pressure.traffic.is_empty() {
-            return cycles * CYCLE;
+            return cycles * CYCLE + self.core.hazards * HAZARD;
         }
         self.registers.reset();
         // The extent of a shortage gives the walk a slope, where its depth alone would give none.
@@ -37,7 +39,7 @@ impl Pricer<'_> {
         }
         let spills: u32 =
             deepest.iter().zip(SPILL_CYCLES).map(|(lacking, each)| lacking * each).sum();
-        (cycles + spills) * CYCLE + 4 * extent
+        (cycles + spills) * CYCLE + self.core.hazards * HAZARD + 4 * extent
     }
 }
 

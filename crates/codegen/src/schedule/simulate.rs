@@ -1,7 +1,7 @@
 //! Runs an order of instructions through the timing model, and counts its live registers.
 
 use super::region::{Blocking, Node, POOLS, Pressure};
-use heliac_machine::{Cost, Unit};
+use heliac_machine::{Cost, Timing, Unit};
 
 /// The state of the core between two instructions.
 #[derive(Clone)]
@@ -11,15 +11,27 @@ pub(super) struct Core {
     ready: Vec<u32>,
     /// The IT or VPT block that is open, and how many more instructions it takes.
     open: (Blocking, u8),
+    /// The cycle in which a load would meet the last vector store on its way to memory.
+    store_commits: Option<u32>,
+    /// How many loads have. Such a load stalls only if both use the same bank of memory.
+    pub hazards: u32,
 }
 
 impl Core {
     pub fn new(resources: usize) -> Self {
-        Self { now: 0, units: [0; 4], ready: vec![0; resources], open: (Blocking::None, 0) }
+        Self {
+            now: 0,
+            units: [0; 4],
+            ready: vec![0; resources],
+            open: (Blocking::None, 0),
+            store_commits: None,
+            hazards: 0,
+        }
     }
 
     pub fn reset(&mut self) {
         (self.now, self.units, self.open) = (0, [0; 4], (Blocking::None, 0));
+        self.store_commits = None;
         self.ready.fill(0);
     }
 
@@ -45,6 +57,11 @@ impl Core {
             kind if self.needs_opener(node) => (kind, 3),
             kind => (kind, self.open.1 - 1),
         };
+        match node.timing {
+            Timing::VectorStore => self.store_commits = Some(start + u32::from(node.cost.busy)),
+            Timing::VectorLoad => self.hazards += u32::from(self.store_commits == Some(start)),
+            _ => {}
+        }
         self.now = start + u32::from(node.cost.issue);
         self.units[node.cost.unit as usize] = start + u32::from(node.cost.busy);
         for &(written, latency) in &node.writes {
@@ -58,7 +75,7 @@ impl Core {
         self.reset();
         let mut begun = 0;
         for _ in 0..1 + u8::from(repeats) {
-            begun = self.now;
+            (begun, self.hazards) = (self.now, 0);
             order.iter().for_each(|&node| _ = self.issue(&nodes[node]));
             self.open = (Blocking::None, 0);
         }

@@ -1,6 +1,6 @@
 //! The search for a schedule of the ring: a random walk that takes a step back now and then.
 
-use super::super::search::{CYCLE, Dice, SPILL_CYCLES, shift};
+use super::super::search::{CYCLE, Dice, HAZARD, SPILL_CYCLES, shift};
 use super::super::simulate::Core;
 use super::colour::{colour, demand};
 use super::ring::{Ring, Set, members};
@@ -28,7 +28,10 @@ impl Schedule {
         self.cycles = core.cycles(&ring.nodes, &self.order, true) + spills;
         self.fits = spills == 0;
         // q4 to q7 must be saved, which a short loop feels.
-        self.price = self.cycles * CYCLE + 4 * lacking + (most[1] - 16).max(0) as u32;
+        self.price = self.cycles * CYCLE
+            + core.hazards * HAZARD
+            + 4 * lacking
+            + (most[1] - 16).max(0) as u32;
     }
 
     /// Cuts the ring a few instructions earlier or later.

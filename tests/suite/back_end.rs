@@ -1,0 +1,205 @@
+//! Scheduling, allocation, frames and ranges. Each test that looks at code also runs it.
+
+use crate::kit::{
+    Board, Compiler, assembly, assert_kernel, assert_runs_like_reference, function_body,
+    inner_loops,
+};
+
+const SCALE: &str = r#"
+#include <arm_mve.h>
+void scale(int32_t *QUALIFIER out, const int32_t *QUALIFIER in, int32_t factor, int n) {
+  for (; n > 0; n -= 4, in += 4, out += 4) {
+    mve_pred16_t p = vctp32q(n);
+    int32x4_t x = vqrdmulhq(vmulq(vqrdmulhq(vld1q_z(in, p), factor), factor), 77777777);
+    vst1q_p(out, vmaxq(vrshrq(vqaddq(x, x), 3), vqnegq(vabsq(x))), p);
+  }
+}
+#ifdef DRIVER
+void drive(int n) {
+  scale(S32(n), S32(n), 1234567891, n);
+#ifdef OVERLAP
+  int32_t *both = S32(n + 4);
+  scale(both + 4, both, 1234567891, n);
+#endif
+}
+#endif
+"#;
+
+fn ends(assembly: &str, name: &str) -> Vec<String> {
+    let end = |body: &Vec<String>| body.last().unwrap().split(' ').next().unwrap().to_owned();
+    inner_loops(assembly, name).iter().map(end).collect()
+}
+
+#[test]
+fn a_predicated_loop_gets_a_pipelined_twin_unless_size_matters() {
+    let source = format!("#define QUALIFIER restrict\n{SCALE}");
+    assert_eq!(ends(&assembly(&source, "-O3"), "scale"), ["le", "letp"]);
+    assert_eq!(ends(&assembly(&source, "-Os"), "scale"), ["letp"]);
+    assert_kernel(&source, Compiler::Heliac, &["-O3", "-Os", "-O3 --effort max"]);
+}
+
+#[test]
+fn a_load_does_not_pass_a_store_that_it_may_read() {
+    let source = format!("#define QUALIFIER\n#define OVERLAP\n{SCALE}");
+    assert_eq!(ends(&assembly(&source, "-O3"), "scale"), ["letp"]);
+    assert_kernel(&source, Compiler::Heliac, &["-O3"]);
+}
+
+/// Reads at `AHEAD` and writes at `BEHIND`, through one pointer.
+const IN_PLACE: &str = r#"
+#include <arm_mve.h>
+int32_t step(int32_t *data, int32_t factor, unsigned blocks) {
+  int32x4_t last = vdupq_n_s32(3);
+  for (; blocks; blocks--, data += 4) {
+    int32x4_t x = vmulq(vqrdmulhq(vmulq(vld1q(data + AHEAD), factor), factor), factor);
+    last = veorq(vshrq(vaddq(x, factor), 2), x);
+    vst1q(data + BEHIND, vabsq(last));
+  }
+  return vaddvq(last);
+}
+#ifdef DRIVER
+void drive(int n) {
+  int32_t *data = S32(4 * n + 12);
+  data[0] = step(data, 987654321, n);
+}
+#endif
+"#;
+
+#[test]
+fn pipelining_keeps_each_distance_between_a_load_and_a_store() {
+    for (ahead, behind) in [(0, 0), (4, 0), (1, 0), (0, 1), (0, 4), (0, 7), (0, 8)] {
+        let source = format!("#define AHEAD {ahead}\n#define BEHIND {behind}\n{IN_PLACE}");
+        let body = function_body(&assembly(&source, "-O3"), "step");
+        let is_pipelined = body.iter().filter(|line| line.starts_with("vldrw")).count() > 1;
+        assert_eq!(is_pipelined, !(1..8).contains(&(behind - ahead)), "{body:#?}");
+        assert_kernel(&source, Compiler::Heliac, &["-O3"]);
+    }
+}
+
+/// More vectors, predicates and scalars than there are registers, live out of a predicated loop.
+fn crowded(count: usize) -> String {
+    let each = |text: &dyn Fn(usize) -> String| (0..count).map(text).collect::<String>();
+    let start =
+        each(&|at| format!("int32x4_t sum{at} = vld1q(out + 4 * {at}); int k{at} = out[{at}];\n"));
+    let tests = each(&|at| format!("mve_pred16_t p{at} = vcmpgtq_m(x, k{at}, p);\n"));
+    let sums = each(&|at| {
+        format!(
+            "sum{at} = vaddq_m(sum{at}, sum{at}, x, {});\n",
+            if at % 3 == 0 { format!("p{at}") } else { "p".into() }
+        )
+    });
+    let end = each(&|at| format!("vst1q(out + 4 * {at}, sum{at});\n"));
+    format!(
+        "#include <arm_mve.h>
+        void crowd(int32_t *restrict out, const int32_t *in, int n) {{
+          {start}
+          for (; n > 0; n -= 4, in += 4) {{
+            mve_pred16_t p = vctp32q(n);
+            int32x4_t x = vld1q_z(in, p);
+            {tests} {sums}
+          }}
+          {end}
+        }}
+        #ifdef DRIVER
+        void drive(int n) {{ crowd(S32(4 * {count}), S32(n), n); }}
+        #endif"
+    )
+}
+
+#[test]
+fn spills_in_a_predicated_loop_keep_inactive_lanes() {
+    let spills = |count| {
+        let loops = inner_loops(&assembly(&crowded(count), "-Os"), "crowd");
+        assert!(loops[0].last().unwrap().starts_with("letp"), "{loops:#?}");
+        loops[0].iter().filter(|line| line.contains("[sp")).count()
+    };
+    assert!(spills(3) == 0 && spills(14) > 0);
+    for count in [3, 8, 14] {
+        assert_kernel(&crowded(count), Compiler::Heliac, &["-O3", "-Os", "-O0"]);
+    }
+}
+
+#[test]
+fn division_by_constants_is_exact() {
+    let divisors = "1 2 3 5 6 7 10 11 14 19 25 100 127 128 255 641 1000 4097 65535 65537 0x3fffffff 0x40000001 0x7ffffffe 0x7fffffff";
+    let cases: String = divisors.split(' ').map(|divisor| format!("BY({divisor}) ")).collect();
+    let source = format!(
+        "#include \"check.h\"
+        #define BY(d) {{ uint32_t sum = 0; for (int i = 0; i < 600; i++) {{ \\
+          uint32_t u = i < 300 ? rnd() / d * d - i % 2 : (i % 3 << 31) + i / 3 - 150; int32_t s = u | (d == 1); \\
+          sum = sum * 31 + u / d + u % d * 3 + s / d * 5 + s % d * 7 + s / -d * 9 + u / (2u * d + 1) \\
+            + (uint16_t)u / (uint16_t)(d | 1) + (int8_t)s / (int8_t)(d | 1); }} show(#d, &sum, 4); }}
+        int main(void) {{ {cases} }}"
+    );
+    assert_runs_like_reference(&source, &["-O2", "-Os"]);
+}
+
+const EARLY_EXIT: &str = r#"
+#include "check.h"
+NOINLINE int work(int x) { return rnd() % 100 + x; }
+NOINLINE int early(int *p, int n, int a, int b, int on_stack) {
+  if (n <= 0 || on_stack == 7) return 5;
+  return work(p[0]) * work(n) + a + b;
+}
+NOINLINE int late(int n) {
+  int first = work(n);
+  return first < 50 ? 5 : work(first) + n;
+}
+int main(void) {
+  int data[] = {9};
+  for (int n = -1; n < 9; n++) printf("%d %d\n", early(data, n, 2, 3, n), late(n));
+}
+"#;
+
+#[test]
+fn an_early_exit_builds_no_frame() {
+    let code = assembly(EARLY_EXIT, "-O2");
+    let (early, late) = (function_body(&code, "early"), function_body(&code, "late"));
+    assert!(!early[0].starts_with("push") && early.contains(&"bx lr".into()), "{early:#?}");
+    assert!(late[0].starts_with("push"), "{late:#?}");
+    assert_runs_like_reference(EARLY_EXIT, &["-O2", "-O2 -g"]);
+}
+
+/// Loops, tables and constants in a function far longer than their short forms reach.
+#[test]
+fn long_functions_keep_everything_in_range() {
+    let each =
+        |count: usize, text: &dyn Fn(usize) -> String| (0..count).map(text).collect::<String>();
+    let floats =
+        each(300, &|at| format!("x = x * {}.37f + v; if (x > 9e5f) x = 1.{at}f;\n", at % 7));
+    let lanes = each(600, &|at| {
+        format!("y = veorq(vmulq(y, {}), vshrq(y, {}));\n", 2 * (at % 3) + 3, at % 13 + 1)
+    });
+    let cases = each(40, &|at| {
+        format!("case {at}: {} break;\n", each(at, &|term| format!("w = w * {term} + sink;")))
+    });
+    let source = format!(
+        "#include <arm_mve.h>
+        #include \"check.h\"
+        volatile uint32_t sink = 3; volatile float v = 0.5f; uint32_t data[24];
+        NOINLINE float pools(float x, unsigned n) {{ while (n--) {{ {floats} }} return x; }}
+        NOINLINE void vectors(uint32_t *p, int n) {{
+          for (; n > 0; n -= 4, p += 4) {{
+            uint32x4_t y = vld1q_z(p, vctp32q(n)); {lanes} vst1q_p(p, y, vctp32q(n));
+          }}
+        }}
+        NOINLINE uint32_t table(uint32_t w, unsigned n) {{
+          while (n--) switch (w % 43) {{ {cases} default: w += 77; }}
+          return w;
+        }}
+        NOINLINE float frame(int at) {{
+          volatile float near[3], far[3000], farther[40000];
+          near[1] = 1, far[2999] = 2, farther[39990] = 3, farther[at] = 4;
+          return near[1] + far[2999] * farther[39990] + farther[at];
+        }}
+        int main(void) {{
+          for (int n = 0; n < 20; n += 3) {{
+            FILL(data), vectors(data, n), SHOW(data);
+            float results[] = {{pools(n, n), table(rnd(), n) % 9999, frame(n)}};
+            SHOW(results);
+          }}
+        }}"
+    );
+    let flags = ["-O2", "-Os", "-O2 -mexecute-only"];
+    Board::M55.assert_runs_like_reference(&source, &flags);
+}
