@@ -11,6 +11,7 @@ mod checker;
 mod coalesce;
 mod copies;
 pub(crate) mod liveness;
+mod relax;
 mod spill;
 
 pub(crate) use checker::check;
@@ -23,6 +24,7 @@ use liveness::Liveness;
 
 pub(crate) fn allocate(func: &mut MachineFunction) -> Result<(), Error> {
     let mut spiller = spill::Spiller::default();
+    let mut may_relax = true;
     loop {
         let liveness = Liveness::new(func);
         match assign::assign(func, &liveness, &spiller) {
@@ -39,7 +41,9 @@ pub(crate) fn allocate(func: &mut MachineFunction) -> Result<(), Error> {
                 if let Some(&stuck) = failed.iter().find(|&&reg| spiller.is_minimal(reg)) {
                     return Err(out_of_registers(func, stuck));
                 }
-                spiller.split(func, &liveness, &failed);
+                if !(std::mem::take(&mut may_relax) && relax::relax(func, &liveness, &failed)) {
+                    spiller.split(func, &liveness, &failed);
+                }
             }
         }
     }

@@ -8,6 +8,7 @@ mod live_units;
 mod peephole;
 mod placement;
 mod shrink_wrap;
+mod slots;
 
 pub(crate) use branches::{form_while_loops, form_zero_branches, simplify_branches};
 pub(crate) use expand::{expand_pseudos, expand_tuples, mark_whole_moves};

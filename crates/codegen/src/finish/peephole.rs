@@ -2,8 +2,7 @@
 
 use super::live_units::LiveUnits;
 use heliac_machine::{
-    Cond, FLAGS_UNIT, Guard, Inst, MachineFunction, Memory, Mods, Opcode, Operand, Reg, SlotId,
-    Traits, Units,
+    Cond, FLAGS_UNIT, Guard, Inst, MachineFunction, Mods, Opcode, Operand, Reg, Traits, Units,
 };
 
 /// How many instructions a search for a partner looks through.
@@ -11,8 +10,9 @@ const WINDOW: usize = 12;
 
 /// Removes reloads, compares and results that are not needed.
 pub(crate) fn tidy(func: &mut MachineFunction) {
+    super::slots::forward_spills(func);
+    super::slots::share_slots(func);
     for block in &mut func.blocks {
-        forward_spills(&mut block.insts);
         let mut at = 0;
         while at < block.insts.len() {
             if is_repeated_compare(&block.insts, at) || fuse_compare(&mut block.insts, at).is_some()
@@ -33,28 +33,6 @@ pub(crate) fn tidy(func: &mut MachineFunction) {
                 && !inst.writes_flags();
             inst.has_effects() || (is_read && !(is_idle && inst.shift.is_none()))
         });
-    }
-}
-
-/// A reload of a slot whose value a core register still holds becomes a move.
-fn forward_spills(insts: &mut [Inst]) {
-    let mut held: Vec<(SlotId, Reg)> = Vec::new();
-    for inst in insts {
-        let slot = match (inst.op, inst.memory) {
-            (Opcode::Ldr | Opcode::Str, Memory::Private(slot)) => Some(slot),
-            _ => None,
-        };
-        let known = held.iter().find(|&&(own, _)| Some(own) == slot).map(|&(_, reg)| reg);
-        if let (Opcode::Ldr, Some(source)) = (inst.op, known) {
-            *inst = Inst::new(Opcode::Mov, &[inst.operands[0], source.into()])
-                .guarded(inst.guard)
-                .at(inst.loc);
-        }
-        let written = inst.units_written();
-        held.retain(|&(own, reg)| {
-            reg.units() & written == 0 && !(inst.op == Opcode::Str && Some(own) == slot)
-        });
-        held.extend(slot.filter(|_| inst.guard == Guard::Always).map(|slot| (slot, inst.reg(0))));
     }
 }
 

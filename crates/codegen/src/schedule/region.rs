@@ -29,6 +29,8 @@ pub(super) struct Node {
     pub blocking: Blocking,
     /// Physical units, then the virtual registers of the region.
     pub reads: SmallVec<[u16; 8]>,
+    /// How many of those, from the first, it stores.
+    pub late_reads: usize,
     /// Each with its latency.
     pub writes: SmallVec<[(u16, u8); 4]>,
 }
@@ -94,6 +96,15 @@ pub(super) fn nodes(
         let mut reads: SmallVec<[u16; 8]> =
             each_unit(inst.units_read()).map(|unit| unit as u16).collect();
         reads.extend(inst.uses().filter(|reg| reg.is_virtual()).map(&mut number));
+        // A result of two cycles is forwarded to a store of a whole vector.
+        let stored = matches!(inst.op, Opcode::Vstr | Opcode::VstrNarrow).then(|| inst.reg(0));
+        let stored_number = stored.filter(|reg| reg.is_virtual()).map(&mut number);
+        let is_late = |&read: &u16| {
+            Some(read) == stored_number
+                || stored.is_some_and(|reg| read < 64 && reg.units() >> read & 1 != 0)
+        };
+        reads.sort_by_key(|read| !is_late(read));
+        let late_reads = reads.iter().filter(|read| is_late(read)).count();
         let units = each_unit(inst.units_written())
             .map(|unit| (unit as u16, latency(quick >> unit & 1 != 0)));
         let virtuals = inst
@@ -111,6 +122,7 @@ pub(super) fn nodes(
             timing: inst.op.row().timing,
             blocking,
             reads,
+            late_reads,
             writes: units.chain(virtuals).collect(),
         }
     };

@@ -9,6 +9,8 @@ pub(super) struct Core {
     pub now: u32,
     units: [u32; Unit::ALL.len()],
     ready: Vec<u32>,
+    /// Whether a store can take each result a cycle before it is ready.
+    is_forwarded: Vec<bool>,
     /// The IT or VPT block that is open, and how many more instructions it takes.
     open: (Blocking, u8),
     /// The cycle in which a load would meet the last vector store on its way to memory.
@@ -23,6 +25,7 @@ impl Core {
             now: 0,
             units: [0; 4],
             ready: vec![0; resources],
+            is_forwarded: vec![false; resources],
             open: (Blocking::None, 0),
             store_commits: None,
             hazards: 0,
@@ -33,6 +36,7 @@ impl Core {
         (self.now, self.units, self.open) = (0, [0; 4], (Blocking::None, 0));
         self.store_commits = None;
         self.ready.fill(0);
+        self.is_forwarded.fill(false);
     }
 
     fn needs_opener(&self, node: &Node) -> bool {
@@ -45,7 +49,12 @@ impl Core {
     pub fn start_of(&self, node: &Node) -> u32 {
         let earliest = (self.now + u32::from(self.needs_opener(node)))
             .max(self.units[node.cost.unit as usize]);
-        node.reads.iter().fold(earliest, |start, &read| start.max(self.ready[usize::from(read)]))
+        let ready = |&read: &u16| self.ready[usize::from(read)];
+        let (late, early) = node.reads.split_at(node.late_reads);
+        let earliest = late.iter().fold(earliest, |start, read| {
+            start.max(ready(read) - u32::from(self.is_forwarded[usize::from(*read)]))
+        });
+        early.iter().fold(earliest, |start, read| start.max(ready(read)))
     }
 
     #[inline]
@@ -66,6 +75,7 @@ impl Core {
         self.units[node.cost.unit as usize] = start + u32::from(node.cost.busy);
         for &(written, latency) in &node.writes {
             self.ready[usize::from(written)] = start + u32::from(latency);
+            self.is_forwarded[usize::from(written)] = latency == 2;
         }
         start
     }

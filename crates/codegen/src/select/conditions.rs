@@ -54,6 +54,9 @@ impl Selector<'_> {
         if let Some(inverted) = self.func.as_not(value).filter(|&v| self.func.as_not(v).is_none()) {
             return self.flags(inverted).inverse();
         }
+        if let Some(cond) = self.chain_compares(value) {
+            return cond;
+        }
         if let Some(Op::ExtractValue(_)) = self.func.op(value)
             && let Some(inst) = self.func.as_inst(self.func.args(value)[0])
             && let Op::Intrinsic(
@@ -71,6 +74,29 @@ impl Selector<'_> {
             _ => Inst::new(Opcode::Cmp, ops![reg, 0]),
         });
         Cond::Ne
+    }
+
+    /// The `and` or `or` of two compares under the same condition: the second is made only where the
+    /// first leaves the answer open.
+    fn chain_compares(&self, value: Value) -> Option<Cond> {
+        let (first, second, is_and) =
+            super::prepare::as_logical(self.func, value).filter(|_| self.is_foldable(value))?;
+        let is_simple = |test| {
+            self.is_compare_here(test)
+                && self.func.as_icmp(test).is_some_and(|(_, left, _)| self.ty(left).bits() <= 32)
+        };
+        if !is_simple(first) || !is_simple(second) {
+            return None;
+        }
+        let start = self.emitted.borrow().len();
+        let (cond, other) = (self.compare(first), self.compare(second));
+        let mut emitted = self.emitted.borrow_mut();
+        if cond != other {
+            emitted.truncate(start);
+            return None;
+        }
+        emitted.last_mut()?.guard = Guard::If(if is_and { cond } else { cond.inverse() });
+        Some(cond)
     }
 
     /// A compare's result as 0 or 1.

@@ -191,6 +191,9 @@ impl Selector<'_> {
                 (And, _, Some((start, length))) => {
                     self.emit(self.tied(Bfc, left, ops![start, length]))
                 }
+                (And, ..) if is_operand_immediate(!right & !0xff) => {
+                    self.op(Bic, ops![self.op(Bic, ops![left, !right & 0xff]), !right & !0xff])
+                }
                 _ => self.op(op, ops![left, self.number(right)]),
             },
         })

@@ -54,7 +54,7 @@ fn return_after_tail_call(func: &mut Function, block: Block) {
 }
 
 /// The two tests of `a && b` or of `a || b`, and whether it is the first.
-fn as_logical(func: &Function, value: Value) -> Option<(Value, Value, bool)> {
+pub(super) fn as_logical(func: &Function, value: Value) -> Option<(Value, Value, bool)> {
     match (func.op(value)?, func.args(value)) {
         (Op::Binary(op @ (BinOp::And | BinOp::Or)), &[a, b]) => Some((a, b, op == BinOp::And)),
         (Op::Select, &[a, b, otherwise]) if func.is_zero(otherwise) => Some((a, b, true)),

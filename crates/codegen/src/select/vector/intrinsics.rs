@@ -128,12 +128,30 @@ impl Selector<'_> {
             _ => {
                 let rules = [arithmetic, multiplication, shift, conversion, counting, scalar_shift];
                 match rules.into_iter().find_map(|rule| rule(&call, op)) {
-                    Some(inst) if self.immediates_fit(&inst) => finish(inst),
+                    Some(mut inst) if self.immediates_fit(&inst) => {
+                        let fills_bottom = matches!(inst.op, Opcode::Vmovn | Opcode::Vshrn)
+                            && !inst.has(Mods::TOP);
+                        if fills_bottom && !is_predicated && self.needs_only_even_lanes(value) {
+                            inst.operands[0] = self.updating(self.undefined(Bank::Vector));
+                        }
+                        finish(inst)
+                    }
                     Some(_) => self.refuse("an intrinsic's constant outside its range"),
                     None => self.no_rule(),
                 }
             }
         }
+    }
+
+    /// Whether every user reads a vector as lanes of twice the width, and then only their low halves.
+    fn needs_only_even_lanes(&self, value: Value) -> bool {
+        let width = self.ty(value).element_bits();
+        self.func.users(value).iter().all(|&user| {
+            self.func.as_cast(user, heliac_ir::CastOp::Bitcast).is_some()
+                && self.ty(user).element_bits() == 2 * width
+                && self.ty(user).is_int()
+                && heliac_analysis::demanded_bits(self.func, user) >> width == 0
+        })
     }
 
     fn immediates_fit(&self, inst: &Inst) -> bool {

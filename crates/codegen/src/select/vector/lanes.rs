@@ -86,6 +86,9 @@ impl Selector<'_> {
 
     pub(super) fn insert_lane(&self, vector: Value, element: Value, index: Value) -> Selected<Reg> {
         let (lane, width) = (self.lane_number(vector, index)?, self.ty(element).bits());
+        if let Some(pair) = self.insert_pair(vector, element, lane) {
+            return Ok(pair);
+        }
         let target = self.reg(vector);
         let is_in_float_register = self.banks(self.stored_as(element))[0] != Bank::Core
             && self.func.as_const(element).is_none();
@@ -105,6 +108,21 @@ impl Selector<'_> {
             }
             _ => self.set_lane(target, lane, width, words[0]),
         })
+    }
+
+    /// Two words into the neighbouring lanes of a D register, in one instruction.
+    fn insert_pair(&self, partial: Value, second: Value, lane: u8) -> Option<Reg> {
+        let inst = self.func.as_inst(partial).filter(|_| self.is_foldable(partial))?;
+        let (heliac_ir::Op::InsertElement, &[vector, first, other]) = (inst.op, &inst.args[..])
+        else {
+            return None;
+        };
+        if self.ty(second) != Type::I32 || self.int(other) != Some(i32::from(lane ^ 1)) {
+            return None;
+        }
+        let (low, high) = if lane % 2 == 1 { (first, second) } else { (second, first) };
+        let half = self.updating_part(self.reg(vector), Part::Double(lane / 2));
+        Some(self.emit(Inst::new(Opcode::FmovToD, ops![half, self.reg(low), self.reg(high)])))
     }
 
     /// The shuffles that are one predicable instruction.
