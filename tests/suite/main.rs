@@ -22,3 +22,4 @@ mod reports;
 mod strength;
 mod table;
 mod unrolling;
+mod vectoriser;

@@ -15,7 +15,11 @@ use heliac_ir::{
 /// When the next value of an index is simply the index plus its step.
 #[derive(Clone, Copy)]
 enum Plain {
-    Unless(Value),
+    /// Unless it, or with `inclusive` the index before it, is the bound.
+    Unless {
+        bound: Value,
+        inclusive: bool,
+    },
     Below {
         bound: Value,
         signed: bool,
@@ -73,11 +77,9 @@ pub fn split(func: &mut Function, forest: &LoopForest, lp: Loop) -> bool {
     repeat_while(func, latch, next, [header, bottom]);
     repeat_while(func, bottom, rest, [top, exit]);
     for index in indices {
-        let moved = func
-            .args(index.next)
-            .iter()
-            .copied()
-            .filter(|&arg| arg != index.stepped && func.has_one_use(arg));
+        let moved = func.args(index.next).iter().copied().filter(|&arg| {
+            arg != index.stepped && func.has_one_use(arg) && func.op(arg) != Some(Op::Phi)
+        });
         let moved: Vec<Value> =
             moved.filter(|&arg| forest.defines(func, lp, arg)).chain([index.next]).collect();
         let first = func.start_of(bottom);
@@ -113,15 +115,17 @@ fn wrapping_indices(func: &Function, forest: &LoopForest, lp: Loop) -> Vec<Index
         let (bound, plain) = match (func.op(next)?, func.args(next)) {
             (Op::Select, &[test, first, _]) => {
                 let (predicate, left, right) = func.as_icmp(test)?;
-                let (predicate, bound) = if left == stepped {
-                    (predicate, right)
-                } else {
-                    (predicate.swapped(), Some(left).filter(|_| right == stepped)?)
+                let (predicate, tested, bound) = match is_fixed(right) {
+                    true => (predicate, left, right),
+                    false => (predicate.swapped(), right, left),
                 };
+                if tested != stepped && tested != phi {
+                    return None;
+                }
                 let stays = if first == stepped { predicate } else { predicate.inverse() };
-                let inclusive = matches!(stays, IntPred::Sle | IntPred::Ule);
+                let inclusive = tested == phi || matches!(stays, IntPred::Sle | IntPred::Ule);
                 match stays {
-                    IntPred::Ne => (bound, Plain::Unless(bound)),
+                    IntPred::Ne => (bound, Plain::Unless { bound, inclusive }),
                     IntPred::Slt | IntPred::Sle | IntPred::Ult | IntPred::Ule => {
                         (bound, Plain::Below { bound, signed: stays.is_signed(), inclusive })
                     }
@@ -154,19 +158,24 @@ fn wrapping_indices(func: &Function, forest: &LoopForest, lp: Loop) -> Vec<Index
 
 /// How many steps from `start` are sure to be plain.
 fn plain_steps(b: &mut Builder, start: Value, index: &Index) -> Value {
-    let (Plain::Unless(bound)
+    let (Plain::Unless { bound, .. }
     | Plain::Below { bound, .. }
     | Plain::InMask(bound)
     | Plain::Remainder(bound)) = index.plain;
     let [start, bound] = [start, bound].map(|value| b.cast(CastOp::PtrToInt, value, Type::I32));
-    let inclusive = matches!(index.plain, Plain::Below { inclusive: true, .. } | Plain::InMask(_));
+    let inclusive = matches!(
+        index.plain,
+        Plain::Unless { inclusive: true, .. }
+            | Plain::Below { inclusive: true, .. }
+            | Plain::InMask(_)
+    );
     let distance = b.binary(BinOp::Sub, bound, start);
     let distance = b.binary_imm(BinOp::Add, distance, i128::from(inclusive) - 1);
     let steps = b.binary_imm(BinOp::LShr, distance, index.step.ilog2().into());
     let signed = matches!(index.plain, Plain::Below { signed: true, .. });
     let is_below = b.icmp(if signed { IntPred::Slt } else { IntPred::Ult }, start, bound);
     let also = match index.plain {
-        Plain::Unless(_) => return steps,
+        Plain::Unless { .. } => return steps,
         Plain::Below { .. } => is_below,
         Plain::InMask(_) => {
             let above = b.binary_imm(BinOp::Add, bound, 1);

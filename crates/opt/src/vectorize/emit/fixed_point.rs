@@ -48,8 +48,15 @@ impl Emitter<'_> {
             shift = Shift { operand: inner, count: count + earlier as u32, ..shift };
         }
         // A product may be doubled and then shifted further: `2 * a * b >> 32`.
-        while shift.count > 1
-            && let Some(half) = self.graph.half_of_product(shift.operand)
+        let is_plain = |this: &Self, product| {
+            [8, 16, 32]
+                .map(|bits| this.as_pair(product, Kind::Mul, bits))
+                .iter()
+                .any(Option::is_some)
+        };
+        if shift.count > 1
+            && !is_plain(self, shift.operand)
+            && let Some(half) = self.graph.without_factor(shift.operand, 1)
         {
             shift = Shift { operand: half, count: shift.count - 1, ..shift };
         }

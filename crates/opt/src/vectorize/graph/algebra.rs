@@ -83,6 +83,12 @@ impl Graph {
         }
         match (self.get(a), self.as_int(b)) {
             (_, Some(1)) => a,
+            _ if let (Kind::Shl, [one, count, _]) = self.get(b)
+                && self.as_int(one) == Some(1) =>
+            {
+                let shifted = self.shl(a, count);
+                self.within(shifted, range)
+            }
             ((Kind::Mul, [x, inner, _]), Some(outer))
                 if self.as_int(inner).is_some_and(|c| c.saturating_mul(outer) / HUGE == 0) =>
             {
@@ -150,9 +156,7 @@ impl Graph {
             }
             // Shifting up and back down again is an extension.
             Kind::Wrap(width) if width.bits > count => {
-                let (Kind::Mul, [x, factor, _]) = self.get(x) else { return None };
-                let factor = self.as_int(factor).filter(|c| c.trailing_zeros() >= count)?;
-                let product = self.mul_int(x, factor >> count);
+                let product = self.without_factor(x, count)?;
                 Some(self.wrap(product, Width { bits: width.bits - count, ..width }))
             }
             _ => None,
@@ -305,19 +309,20 @@ impl Graph {
         self.integer(Kind::Within(range), &[self.bare(node)], range)
     }
 
-    /// Half of a product of two numbers, one of which is written as doubled.
-    pub fn half_of_product(&mut self, node: Node) -> Option<Node> {
-        let (Kind::Mul, [a, b, _]) = self.get(node) else { return None };
-        let doubled = |x: Node| match self.get(x) {
-            (Kind::Mul, [inner, two, _]) if self.as_int(two) == Some(2) => Some(inner),
-            _ => None,
+    /// `node / 2^count`, if it is a product with that factor among its constants.
+    pub fn without_factor(&mut self, node: Node, count: u32) -> Option<Node> {
+        let quotient = match self.get(node) {
+            (Kind::Int(value), _) if value.trailing_zeros() >= count => self.int(value >> count),
+            (Kind::Mul, [a, b, _]) => match self.without_factor(b, count) {
+                Some(b) => self.mul(a, b),
+                None => {
+                    let a = self.without_factor(a, count).filter(|_| !self.same(a, b))?;
+                    self.mul(a, b)
+                }
+            },
+            _ => return None,
         };
-        match (doubled(node), doubled(a), doubled(b)) {
-            (Some(half), ..) => Some(half),
-            (_, Some(half), _) => Some(self.mul(half, b)),
-            (.., Some(half)) => Some(self.mul(a, half)),
-            _ => None,
-        }
+        Some(self.within(quotient, self.range(node).shifted_right(Interval::point(count.into()))))
     }
 
     /// Splits a sum into its constant term and the rest.
@@ -457,17 +462,9 @@ impl Graph {
         let (Kind::Less, [p, q, _]) = self.get(condition) else {
             return self.saturation_idiom(condition, a, b);
         };
-        // Where `p` is just below a constant `q`, either side of the choice will do.
-        let is_edge = |x: Node| {
-            self.same(x, q) || self.as_int(q).is_some_and(|q| self.as_int(x) == Some(q - 1))
-        };
-        let is_p_bounded = |x: Node, kind: Kind, edge: Node| {
-            let (found, [inner, bound, _]) = self.get(x);
-            let (bound, edge) = (self.range(bound), self.range(edge));
-            let is_apart =
-                if kind == Kind::Min { edge.high <= bound.low } else { bound.high <= edge.low };
-            self.same(x, p) || found == kind && self.same(inner, p) && is_apart
-        };
+        if let Some(clamp) = self.clamp_idiom(p, q, a, b) {
+            return Some(clamp);
+        }
         let is_difference = |x: Node, from: Node, minus: Node| {
             let (kind, [left, right, _]) = self.get(x);
             kind == Kind::Sub && self.same(left, from) && self.same(right, minus)
@@ -478,10 +475,10 @@ impl Graph {
             kind == Kind::Sub && self.as_int(zero) == Some(0) && self.same(inner, p)
                 || inner_kind == Kind::Sub && is_difference(x, right, left)
         };
-        if is_edge(b) && is_p_bounded(a, Kind::Max, b) {
-            Some(self.min(a, b))
-        } else if is_edge(a) && is_p_bounded(b, Kind::Min, a) {
-            Some(self.max(a, b))
+        if self.same(a, p) && self.same(b, q) {
+            Some(self.min(p, q))
+        } else if self.same(a, q) && self.same(b, p) {
+            Some(self.max(p, q))
         } else if is_difference(a, q, p) && is_difference(b, p, q) {
             let difference = self.sub(p, q);
             Some(self.abs(difference))
@@ -490,6 +487,38 @@ impl Graph {
         } else {
             None
         }
+    }
+
+    /// `p < q ? a : b`, where one side is a constant and the other rises with `p` and passes that
+    /// constant between `q - 1` and `q`.
+    fn clamp_idiom(&mut self, p: Node, q: Node, a: Node, b: Node) -> Option<Node> {
+        let edge = self.as_int(q)?;
+        let (bound, rising) = if self.as_int(a).is_some() { (a, b) } else { (b, a) };
+        let [below, above] = [edge - 1, edge].map(|at| {
+            let at = self.int(at);
+            self.rising_function(rising, p, at).and_then(|value| self.as_int(value))
+        });
+        let rising = self.rising_function(rising, p, p)?;
+        let passes = (below?..=above?).contains(&self.as_int(bound)?);
+        passes.then(|| if bound == a { self.max(rising, bound) } else { self.min(rising, bound) })
+    }
+
+    /// `node` with `at` in place of `of`, if it never falls as that rises. Promises are left out,
+    /// since they held only on one side of a choice.
+    fn rising_function(&mut self, node: Node, of: Node, at: Node) -> Option<Node> {
+        if self.same(node, of) {
+            return Some(at);
+        }
+        let (kind, [inner, constant, _]) = self.get(node);
+        let rises = match kind {
+            Kind::Mul => self.as_int(constant)? > 0,
+            Kind::Add | Kind::Shr | Kind::Min | Kind::Max => self.as_int(constant).is_some(),
+            _ => false,
+        };
+        let inner = rises.then(|| self.rising_function(inner, of, at))??;
+        self.common_width(&[inner], 64)?;
+        Some(self.rebuilt(node, &[inner, constant]))
+            .filter(|&new| self.common_width(&[new], 64).is_some())
     }
 
     /// `x == MIN ? MAX : -x` and `x == MIN ? MAX : |x|`, which are those results clamped.

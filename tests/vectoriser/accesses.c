@@ -1,0 +1,145 @@
+// The forms of access, and what is carried from one iteration to the next.
+#include "check.h"
+
+#define FOR(i, n) for (int i = 0; i < (n); i++)
+typedef int8_t s8;
+typedef uint8_t u8;
+typedef int16_t s16;
+typedef uint16_t u16;
+typedef int32_t s32;
+typedef uint32_t u32;
+
+// uses: vld20 vst20
+NOINLINE void swap_channels(s16 *restrict o, const s16 *restrict a, int n) {
+  FOR(i, n) o[2 * i] = a[2 * i + 1] * 3, o[2 * i + 1] = a[2 * i] >> 2;
+}
+
+// uses: vld40 vst40
+NOINLINE void rotate_pixels(u8 *restrict o, const u8 *restrict a, int n) {
+  FOR(i, n) FOR(c, 4) o[4 * i + c] = a[4 * i + (c + 1) % 4] + c;
+}
+
+// A store with gaps must leave them alone.
+// avoids: vst2
+NOINLINE void every_other(s16 *restrict o, const s16 *restrict a, int n) {
+  FOR(i, n) o[2 * i] = a[i] * 3;
+}
+
+// remark: then 4 lanes
+NOINLINE void pair_sums(s32 *restrict o, const s16 *restrict a, int n) {
+  FOR(i, n) o[i] = a[2 * i] * 3 - a[2 * i + 1];
+}
+
+// remark: gathers
+NOINLINE void stride_three(u8 *restrict o, const u8 *restrict a, int n) {
+  FOR(i, n) o[i] = (a[3 * i] + 2 * a[3 * i + 1] + a[3 * i + 2]) >> 2;
+}
+
+// remark: 8 lanes
+NOINLINE void reverse(s16 *restrict o, const s16 *restrict a, int n) {
+  FOR(i, n) o[i] = a[n - 1 - i] * 5 + 1;
+}
+
+// remark: run backwards
+NOINLINE void backwards(s16 *restrict o, const s16 *restrict a, int n) {
+  while (n--) o[n] = a[n] * 5;
+}
+
+// uses: vldrb.u8 letp
+NOINLINE void signed_table(u8 *restrict o, const s8 *restrict a, int n) {
+  FOR(i, n) o[i] = a[a[i] + 128 + 999];
+}
+
+// Equal indices must keep the last value.
+// remark: scatters
+NOINLINE void scatter_in_order(s32 *restrict o, const u8 *restrict a, int n) {
+  FOR(i, n) o[a[i] & 7] = (i * i + a[i]) * 3 ^ i >> 1;
+}
+
+// remark: split into runs
+NOINLINE int ring_write(s16 *restrict o, const s16 *restrict a, int n) {
+  int at = n / 3, size = n / 2 + 1;
+  FOR(i, n) {
+    o[at] = a[i] * 3;
+    if (++at >= size) at = 0;
+  }
+  return at;
+}
+
+// The mask is not always one of low bits.
+// remark: split into runs
+NOINLINE int ring_masked(s16 *restrict o, const s16 *restrict a, int n) {
+  unsigned at = n % 5, mask = n & 1 ? 15 : n;
+  FOR(i, n) o[i] = a[at] * 3, at = (at + 1) & mask;
+  return at;
+}
+
+// remark: split into runs
+NOINLINE int two_rings(s32 *restrict o, const s32 *restrict a, int n) {
+  const s32 *from = a + 2, *end = a + n / 3 + 3;
+  int at = 7, size = n / 4 + 2;
+  FOR(i, n) {
+    o[i] = *from + a[at];
+    if (++from == end) from = a;
+    at = (at + 1) % size;
+  }
+  return at + (from - a) * 1000;
+}
+
+// uses: vstrht letp
+NOINLINE void conditional_store(s16 *restrict o, const s16 *restrict a, int n) {
+  FOR(i, n) if (a[i] > 100) o[i] = a[i] - 100;
+}
+
+// remark: vectorised
+NOINLINE void branches(u8 *restrict o, const u8 *restrict a, int n) {
+  FOR(i, n) {
+    switch (a[i] & 7) {
+    case 0: o[i] += a[i + 40]; break;
+    case 3: case 5: o[i] = 7; break;
+    case 6: continue;
+    }
+    o[i + 200] = o[i] + 1;
+  }
+}
+
+// uses: vshlc
+NOINLINE int differences(s16 *restrict o, const s16 *restrict a, int n) {
+  s16 last = 5, before = -9;
+  FOR(i, n) o[i] = a[i] - 2 * last + before, before = last, last = a[i];
+  return last * 3 + before;
+}
+
+// remark: 4 neighbouring elements share lanes
+NOINLINE void unrolled(s16 *restrict o, const s16 *restrict a, int n) {
+  for (n /= 4; n > 0; n--) *o++ = *a++ * 9, *o++ = *a++ * 9, *o++ = *a++ * 9, *o++ = *a++ * 9;
+}
+
+// remark: 2 neighbouring elements share lanes
+NOINLINE void stereo_gain(s16 *restrict o, const s16 *restrict a, int n) {
+  s16 left = n * 999, right = n * -77;
+  FOR(i, n) o[2 * i] = a[2 * i] * left >> 16, o[2 * i + 1] = a[2 * i + 1] * right >> 16;
+}
+
+// uses: vcadd.i16
+NOINLINE void turn_and_add(s16 *restrict o, const s16 *restrict a, int n) {
+  const s16 *b = a + 300;
+  FOR(i, n) o[2 * i] = a[2 * i] + b[2 * i + 1], o[2 * i + 1] = a[2 * i + 1] - b[2 * i];
+}
+
+// One of the four copies differs.
+NOINLINE void nearly_unrolled(s16 *restrict o, const s16 *restrict a, int n) {
+  for (n /= 4; n > 0; n--) *o++ = *a++ * 9, *o++ = *a++ * 9, *o++ = *a++ * 7, *o++ = *a++ * 9;
+}
+
+u32 in[600], out[300];
+#define RUN(f) FOR(n, 71) f((void *)out, (void *)in, n), show(#f, out, sizeof out), out[n] = rnd()
+#define RESULT(f) FOR(n, 71) out[299] = f((void *)out, (void *)in, n), show(#f, out, sizeof out)
+
+int main(void) {
+  FILL(in), FILL(out);
+  RUN(swap_channels); RUN(rotate_pixels); RUN(every_other); RUN(pair_sums); RUN(stride_three);
+  RUN(reverse); RUN(backwards); RUN(signed_table); RUN(scatter_in_order); RUN(conditional_store);
+  RUN(branches); RUN(unrolled); RUN(stereo_gain); RUN(turn_and_add); RUN(nearly_unrolled);
+  RESULT(ring_write); RESULT(ring_masked); RESULT(two_rings); RESULT(differences);
+}

@@ -1,0 +1,84 @@
+// Loops that stay scalar, and what the user is told.
+#include "check.h"
+
+#define FOR(i, n) for (int i = 0; i < (n); i++)
+typedef int8_t s8;
+typedef uint8_t u8;
+typedef int16_t s16;
+typedef uint16_t u16;
+typedef int32_t s32;
+typedef uint32_t u32;
+
+__attribute__((noinline)) int helper(int x) { return x * x % 1001; }
+
+// remark: it calls `helper` at line
+NOINLINE void calls(s32 *o, s32 *restrict a, int n) {
+  FOR(i, n) o[i] = helper(a[i] >> 20);
+}
+
+// remark: remove the `break`
+NOINLINE void leaves(s32 *o, s32 *restrict a, int n) {
+  FOR(i, n) {
+    if (a[i] == 0) break;
+    o[i] = 1;
+  }
+}
+
+// remark: not known when it starts
+NOINLINE void until(s32 *o, s32 *restrict a, int n) {
+  do *o++ = 1;
+  while (*a++ > 0);
+}
+
+// remark: volatile or atomic
+NOINLINE void device(s32 *o, s32 *restrict a, int n) {
+  FOR(i, n) o[i] = ((volatile s32 *)a)[i];
+}
+
+// remark: each iteration needs the value
+NOINLINE void running_sum(s32 *o, s32 *restrict a, int n) {
+  u32 sum = 0;
+  FOR(i, n) o[i] = sum += a[i];
+}
+
+// remark: writes what a nearby iteration accesses
+NOINLINE void histogram(s32 *o, s32 *restrict a, int n) {
+  FOR(i, n) o[a[i] & 7] ^= i;
+}
+
+// remark: declare the pointers `restrict`
+NOINLINE void indexed(s32 *o, s32 *a, int n) {
+  FOR(i, n) o[i] = a[o[i] * n];
+}
+
+// remark: lanes cannot hold the `double`
+NOINLINE void doubles(s32 *o, s32 *restrict a, int n) {
+  FOR(i, n) o[i] = a[i] * 0.3;
+}
+
+// remark: no instruction for a division
+NOINLINE void divides(s32 *o, s32 *restrict a, int n) {
+  FOR(i, n) o[i] = a[i] / n;
+}
+
+// remark: may not be aligned
+NOINLINE void unaligned(s32 *o, s32 *restrict a, int n) {
+  struct __attribute__((packed)) record { u8 tag; s32 value; } *records = (void *)a;
+  FOR(i, n) o[i] = records[i].value;
+}
+
+// remark: a pragma asks for it to stay scalar
+NOINLINE void disabled(s32 *o, s32 *restrict a, int n) {
+#pragma clang loop vectorize(disable)
+  FOR(i, n) o[i] = a[i] ^ 5;
+}
+
+s32 in[100], out[100];
+#define RUN(f) f(out, in, 23), show(#f, out, sizeof out);
+
+int main(void) {
+  FILL(in), in[50] = 0;
+  RUN(calls) RUN(leaves) RUN(until) RUN(device) RUN(running_sum) RUN(histogram)
+  FOR(i, 100) out[i] &= 3;
+  RUN(indexed) RUN(doubles) RUN(divides) RUN(unaligned) RUN(disabled)
+}
