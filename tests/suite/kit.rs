@@ -116,6 +116,15 @@ pub fn remarks(source: &str, flags: &str) -> String {
     text(&output.stderr)
 }
 
+/// The assembly of C source, and every remark on it.
+#[track_caller]
+pub fn assembly_and_remarks(source: &str, flags: &str) -> (String, String) {
+    let output =
+        finish(cc(flags).args(["-Rpass", "-Rpass-missed", "-Rpass-analysis"]), source.as_bytes());
+    assert!(output.status.success(), "{}", text(&output.stderr));
+    (text(&output.stdout), text(&output.stderr))
+}
+
 /// The labels and instructions of a function, with single spaces and without comments.
 #[track_caller]
 pub fn function_body(assembly: &str, name: &str) -> Vec<String> {

@@ -9,7 +9,7 @@ mod fixed_point;
 mod gathers;
 
 use crate::kit::{
-    assembly, assert_runs_like_reference, function_body, inner_loops, project, remarks,
+    assembly_and_remarks, assert_runs_like_reference, function_body, inner_loops, project,
 };
 
 /// What is wrong with the function that follows an expectation.
@@ -30,7 +30,8 @@ fn fault(asm: &str, notes: &[&str], name: &str, expectation: &str) -> Option<Str
 fn check(file: &str, flags: &str, other_flags: &[&str]) {
     let source = std::fs::read_to_string(project(&format!("tests/vectoriser/{file}.c"))).unwrap();
     let (asm, said) = assembly_and_remarks(&source, flags);
-    let line_of = |remark: &str| remark.strip_prefix("<stdin>:")?.split(':').next()?.parse::<usize>().ok();
+    let line_of =
+        |remark: &str| remark.strip_prefix("<stdin>:")?.split(':').next()?.parse::<usize>().ok();
     let lines: Vec<&str> = source.lines().collect();
     let mut faults = Vec::new();
     for (start, line) in lines.iter().enumerate().filter(|line| line.1.starts_with("NOINLINE")) {

@@ -111,7 +111,7 @@ pub struct LoopHints {
     pub unroll_and_jam: UnrollHint,
     /// `heliac.loop.counted`: the latch tests a counter that is meant for a hardware loop.
     pub counted: bool,
-    /// `heliac.loop.independent`: no iteration touches a byte that another one writes.
+    /// `heliac.loop.independent`: no load reads a byte that the iteration before stores.
     pub independent: bool,
     /// How many runs of the source loop's body one pass stands for, if a pass has changed that.
     /// Only reports read it, so it is not printed.

@@ -94,7 +94,7 @@ fn apply(
     unit: VectorUnit,
     choice: Choice,
 ) {
-    let Choice { mut graph, nest, plan, safety, gain } = choice;
+    let Choice { mut graph, nest, plan, safety, gain, rejected } = choice;
     let edges = nest.boundary;
     let root = forest.headed_by(edges.header).expect("the nest's root is a loop");
     for lp in forest.loops().filter(|&lp| forest.contains_loop(root, lp)) {
@@ -130,6 +130,7 @@ fn apply(
         "modelled as {long:.1} times as fast as scalar code when long, {short:.1} when short"
     );
     cx.remark(RemarkKind::Analysis, func, origin, text);
+    rejected.into_iter().for_each(|text| cx.remark(RemarkKind::Analysis, func, origin, text));
     let overlaps = safety.checks.len() - nest.assumptions.len();
     if overlaps > 0 {
         let text = format!(

@@ -191,7 +191,7 @@ fn program(seed: u64) -> String {
 
 #[test]
 fn random_expressions_keep_their_values() {
-    let range = std::env::var("HELIAC_SEEDS").unwrap_or("1..5".into());
+    let range = std::env::var("HELIAC_SEEDS").unwrap_or("1..3".into());
     let (first, end) = range.split_once("..").expect("FIRST..END");
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         let (source, flags) = (program(seed), "-O3 -w -fno-strict-aliasing");

@@ -18,7 +18,7 @@ const RULES: &[(&str, &str)] = &[
     ("SAT(ABS((W)a))", "vmina"),
     ("SAT((W)a * 8)", "vqshl.s"),
     ("USAT((W)x * 4)", "vqshl.u"),
-    ("SAT((W)a * ((W)1 << k))", "vqshl.s"),
+    ("SAT((W)a * ((W)1 << (k & 7)))", "vqshl.s"),
     ("(W)a * b >> B", "vmulh.s"),
     ("(UW)x * y >> B", "vmulh.u"),
     ("((W)a * b + ((W)1 << (B - 1))) >> B", "vrmulh.s"),

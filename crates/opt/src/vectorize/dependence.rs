@@ -27,6 +27,8 @@ pub struct Safety {
     pub checks: Vec<Node>,
     /// The loads that a store of the nest may overwrite.
     pub ordered: FxHashSet<AccessId>,
+    /// The loops in which a load may read what the pass before has stored.
+    pub recurrent: FxHashSet<heliac_ir::Block>,
 }
 
 #[derive(Clone, Copy)]
@@ -148,11 +150,25 @@ impl<'a> Dependences<'a> {
         let trips: Vec<Poly> = trips.map(|lp| graph.poly(lp.trips, 32)).collect();
         for &(i, j) in &self.pairs {
             let (stores, other) = (&self.groups[i], &self.groups[j]);
-            let mut pair = Pair { graph, plan, trips: &trips, stores, other, is_ordered: false };
+            let mut pair = Pair {
+                graph,
+                plan,
+                trips: &trips,
+                stores,
+                other,
+                is_ordered: false,
+                is_recurrent: false,
+            };
             let condition = pair.condition()?;
             if pair.is_ordered {
                 safety.ordered.extend(other.members.iter().map(|member| member.id));
             }
+            let is_separated = stores.path.last().is_some_and(|lp| plan.reorders(lp));
+            let is_read =
+                pair.is_ordered && !other.first().is_store && stores.body() == other.body();
+            safety
+                .recurrent
+                .extend(stores.body().filter(|_| is_read && (pair.is_recurrent || !is_separated)));
             if condition != Graph::TRUE && !safety.checks.contains(&condition) {
                 safety.checks.push(condition);
             }
@@ -169,6 +185,7 @@ struct Pair<'a> {
     stores: &'a Group<'a>,
     other: &'a Group<'a>,
     is_ordered: bool,
+    is_recurrent: bool,
 }
 
 /// The bytes that a group may touch: `length` of them from `start`, if `holds`.
@@ -256,6 +273,10 @@ impl<'a> Pair<'a> {
                     if stores.pairs(other).any(is_hit) {
                         return None;
                     }
+                    let follows = |(store, load): (Member, Member)| {
+                        (1..2 * block).any(|k| store.overlaps(&load, k * stride))
+                    };
+                    self.is_recurrent = stores.pairs(other).any(follows);
                 }
                 _ => {
                     let separate = self.separates(lp)?;
@@ -335,7 +356,7 @@ impl<'a> Pair<'a> {
     }
 
     /// For two streams that advance together: the stores must trail the loads, as they do in
-    /// place, or else lead them by more than one pass covers.
+    /// place, or else lead them by more than two passes cover, which the back end may overlap.
     fn streaming(&mut self, distance: &Poly) -> Option<Node> {
         let (block, stride) = self.lane_stride()?;
         let is_fixed = self.graph.poly_depth(distance) == 0;
@@ -353,7 +374,7 @@ impl<'a> Pair<'a> {
                 true => 1 - block,
                 false => i64::from(access.place < store.place && !is_merged),
             };
-            for later in [earliest, block - 1] {
+            for later in [earliest, 2 * block - 1] {
                 low = low.min(access.start() + later * stride - store.end() + 1);
                 high = high.max(access.end() + later * stride - store.start());
             }

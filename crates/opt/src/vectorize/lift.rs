@@ -255,6 +255,7 @@ impl Lifter<'_> {
             self.carries[id.index()].next = self.next_of(phi, edges.latch)?;
             roles.push((phi, self.role(id)));
         }
+        self.find_trailing_inductions(&carries, &mut roles);
         let inductions: Vec<_> = carries.iter().copied().zip(roles.iter().map(|r| &r.1)).collect();
         let trips = self.trip_count(lp, edges, &inductions)?;
         let fixed_stores = self.fixed_stores();

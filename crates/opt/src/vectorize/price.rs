@@ -68,6 +68,11 @@ impl Price {
             + size_weight * (self.bytes + AROUND.bytes).ln()
     }
 
+    /// The ratio of its cycles to those of `other`, for the longest and for the shortest loops.
+    pub fn relative_to(self, other: Self) -> [f64; 2] {
+        [0, 3].map(|case| self.cycles.0[case] / other.cycles.0[case])
+    }
+
     /// This price, with `other` added `times` over and its bytes once.
     pub fn plus(self, other: Self, times: Trips, sign: f64) -> Self {
         let cycles = self.cycles.zip(other.cycles.times(times), |a, b| a + sign * b);

@@ -9,7 +9,7 @@ pub type Result<T> = std::result::Result<T, Refusal>;
 pub enum Refusal {
     Disabled,
     AlreadyVector,
-    Cold,
+
     TooLarge,
     IrregularFlow,
     EarlyExit,
@@ -73,7 +73,6 @@ impl fmt::Display for Refusal {
         match *self {
             Self::Disabled => write!(f, "a pragma asks for it to stay scalar"),
             Self::AlreadyVector => write!(f, "it works on vectors already"),
-            Self::Cold => write!(f, "it runs only when a size is zero or negative"),
             Self::TooLarge => write!(f, "it is too large or too deep; split it into several loops"),
             Self::IrregularFlow => write!(f, "a jump enters its body; replace the `goto`"),
             Self::EarlyExit => write!(

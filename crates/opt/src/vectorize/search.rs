@@ -1,8 +1,8 @@
 //! The search for the best plan of each nest.
 //!
 //! Every loop is tried as the root of a nest, in each way of reading it, with each of its loops
-//! across each number of lanes. The best of those get more vectors and jammed outer loops, the
-//! back end prices the best of all, and the winner must beat what the inner loops do on their own.
+//! across each number of lanes, and the outermost root that does well is kept. Its best plans get
+//! more vectors and jammed outer loops, and the back end prices the best of all.
 
 use super::dependence::{Dependences, Safety};
 use super::emit::Design;
@@ -25,6 +25,8 @@ const FINALISTS: usize = 6;
 /// How much worse than the best a plan's rough score may be, for it to stay in the race.
 const SEED_MARGIN: f64 = 0.9;
 const FINAL_MARGIN: f64 = 0.2;
+/// The same for a whole nest against its inner loops, as only the whole can be jammed.
+const ROOT_MARGIN: f64 = 0.15;
 /// Scalar loops are yet to be unrolled, which a trial of one does not show.
 const UNROLLING_GAIN: f64 = 0.92;
 /// A nest with more nodes than this gets only simple plans.
@@ -37,6 +39,8 @@ pub struct Choice {
     pub safety: Safety,
     /// Its speed over that of scalar code, at the longest and the shortest trip counts.
     pub gain: [f64; 2],
+    /// The other finalists, in words.
+    pub rejected: Vec<String>,
 }
 
 #[derive(Default)]
@@ -45,10 +49,20 @@ pub struct Outcome {
     pub refusals: Vec<(Origin, Refusal)>,
 }
 
-/// The best that was found for a loop and those inside it.
+/// A nest with its simple plans.
+struct Entry {
+    root: Loop,
+    graphs: Vec<Graph>,
+    nests: Vec<Nest>,
+    candidates: Vec<Candidate>,
+}
+
+/// The nests to vectorise in a loop and those inside it.
+#[derive(Default)]
 struct Best {
-    outcome: Outcome,
-    /// What it costs, and what scalar code would.
+    entries: Vec<Entry>,
+    refusals: Vec<(Origin, Refusal)>,
+    /// What the loop roughly costs with them, and without.
     price: Price,
     scalar: Price,
 }
@@ -92,86 +106,104 @@ impl<'a> Search<'a> {
     }
 
     pub fn run(&self) -> Outcome {
-        let mut all = Outcome::default();
-        for root in self.source.forest.roots() {
-            let Outcome { choices, refusals } = self.best(root).outcome;
-            all.choices.extend(choices);
-            all.refusals.extend(refusals);
+        let Source { func, forest, .. } = *self.source;
+        let mut outcome = Outcome::default();
+        for best in forest.roots().map(|root| self.best(root)) {
+            outcome.refusals.extend(best.refusals);
+            for entry in best.entries {
+                let origin = forest.origin(func, entry.root);
+                match self.decide(entry) {
+                    Ok(choice) => outcome.choices.push(choice),
+                    Err(refusal) => outcome.refusals.push((origin, refusal)),
+                }
+            }
         }
-        all
+        outcome
     }
 
     fn best(&self, lp: Loop) -> Best {
         let Source { func, forest, .. } = *self.source;
-        let mut best =
-            Best { outcome: Outcome::default(), price: Price::default(), scalar: Price::default() };
-        let trips = self.source.expected[lp];
+        let (mut best, trips) = (Best::default(), self.source.expected[lp]);
         for &child in forest.children(lp) {
             let inner = self.best(child);
-            best.outcome.choices.extend(inner.outcome.choices);
-            best.outcome.refusals.extend(inner.outcome.refusals);
+            best.entries.extend(inner.entries);
+            best.refusals.extend(inner.refusals);
             best.price = best.price.plus(inner.price, trips, 1.0);
             best.scalar = best.scalar.plus(inner.scalar, trips, 1.0);
         }
         let is_done = forest.hints(func, lp).is_some_and(|hints| hints.vectorized);
-        let refusal = match () {
-            _ if is_done => Err(Refusal::AlreadyVector),
-            _ if is_cold(func, forest, lp) => Err(Refusal::Cold),
-            _ => self.improve(lp, &mut best),
-        };
-        if let Err(refusal) = refusal
-            && best.outcome.choices.is_empty()
-            && !best.outcome.refusals.iter().any(|known| known.1 == refusal)
-            && !matches!(refusal, Refusal::AlreadyVector | Refusal::Cold)
+        if !is_done
+            && !is_cold(func, forest, lp)
+            && let Err(refusal) = self.widen(lp, &mut best)
+            && best.entries.is_empty()
+            && refusal != Refusal::AlreadyVector
+            && !best.refusals.iter().any(|known| known.1 == refusal)
         {
-            best.outcome.refusals.push((forest.origin(func, lp), refusal));
+            best.refusals.push((forest.origin(func, lp), refusal));
         }
         best
     }
 
-    /// Replaces `best`, which is for the inner loops alone, if a plan for the whole nest beats it.
-    fn improve(&self, root: Loop, best: &mut Best) -> Result<()> {
-        let (graphs, nests): (Vec<Graph>, Vec<Nest>) =
-            readings(self.source, root, self.for_size)?.into_iter().unzip();
+    fn race<'n>(
+        &'n self,
+        graphs: Vec<Graph>,
+        nests: &'n [Nest],
+        candidates: Vec<Candidate>,
+    ) -> Race<'n> {
         let each = graphs
             .iter()
-            .zip(&nests)
+            .zip(nests)
             .map(|(graph, nest)| Dependences::new(self.source, graph, nest));
-        let dependences = each.collect();
-        let mut race = Race {
-            search: self,
-            graphs,
-            nests: &nests,
-            dependences,
-            candidates: Vec::new(),
-            refusal: None,
-        };
+        Race { search: self, dependences: each.collect(), graphs, nests, candidates, refusal: None }
+    }
+
+    /// Replaces the nests inside `root` by the whole, unless that is clearly worse.
+    fn widen(&self, root: Loop, best: &mut Best) -> Result<()> {
+        let (graphs, nests): (Vec<Graph>, Vec<Nest>) =
+            readings(self.source, root, self.for_size)?.into_iter().unzip();
+        let mut race = self.race(graphs, &nests, Vec::new());
         race.add_simple_plans();
-        if race.candidates.is_empty() && best.outcome.choices.is_empty() {
-            return Err(race.refusal.unwrap_or(Refusal::Unprofitable));
-        }
-        race.develop();
-        let (scalar, winner) = race.finish()?;
+        let leader =
+            race.leaders(1, 0.0).pop().ok_or(race.refusal.unwrap_or(Refusal::Unprofitable))?;
+        let scalar = race.trial(0, &Plan::default(), &Safety::default())?.rough_price(self.cx);
         best.price = scalar.plus(best.scalar, Trips::ONCE, -1.0).plus(best.price, Trips::ONCE, 1.0);
         best.scalar = scalar;
-        let Candidate { reading, plan, safety, price } =
-            winner.ok_or(race.refusal.unwrap_or(Refusal::Unprofitable))?;
-        let lp = plan.across.and_then(|across| nests[reading].find(across.header));
-        let is_forced = lp.is_some_and(is_forced) && best.outcome.choices.is_empty();
-        if !is_forced && price.score(self.size_weight) >= best.price.score(self.size_weight) {
+        let is_worse =
+            leader.price.score(self.size_weight) > best.price.score(self.size_weight) + ROOT_MARGIN;
+        if is_worse && !best.entries.is_empty() {
             return Err(Refusal::Unprofitable);
         }
-        let gain = [0, 3].map(|case| scalar.cycles.0[case] / price.cycles.0[case]);
-        let choice = Choice {
-            graph: race.graphs.swap_remove(reading),
-            nest: nests[reading].clone(),
-            plan,
-            safety,
-            gain,
-        };
-        best.outcome = Outcome { choices: vec![choice], refusals: Vec::new() };
-        best.price = price;
+        let Race { graphs, candidates, .. } = race;
+        (best.entries, best.price) =
+            (vec![Entry { root, graphs, nests, candidates }], leader.price);
+        best.refusals.clear();
         Ok(())
+    }
+
+    fn decide(&self, entry: Entry) -> Result<Choice> {
+        let mut race = self.race(entry.graphs, &entry.nests, entry.candidates);
+        race.develop();
+        let scalar = race.price_finalists()?;
+        let mut finalists = race.leaders(FINALISTS, f64::MAX).into_iter();
+        let Candidate { reading, plan, safety, price } =
+            finalists.next().ok_or(Refusal::Unprofitable)?;
+        let nest = entry.nests[reading].clone();
+        let is_forced =
+            plan.across.and_then(|across| nest.find(across.header)).is_some_and(is_forced);
+        if !is_forced && price.score(self.size_weight) >= scalar.score(self.size_weight) {
+            return Err(Refusal::Unprofitable);
+        }
+        let describe = |loser: Candidate| {
+            let [long, short] = loser.price.relative_to(price);
+            format!(
+                "rejected: {}, modelled as {long:.2} times the cycles when long and {short:.2} \
+                 when short, in {:.2} times the bytes",
+                loser.plan.display(&entry.nests[loser.reading]).to_string().replace(';', ","),
+                loser.price.bytes / price.bytes
+            )
+        };
+        let (rejected, gain) = (finalists.map(describe).collect(), scalar.relative_to(price));
+        Ok(Choice { graph: race.graphs.swap_remove(reading), nest, plan, safety, gain, rejected })
     }
 }
 
@@ -366,8 +398,8 @@ impl Race<'_> {
         }
     }
 
-    /// The price of scalar code, and the best plan.
-    fn finish(&mut self) -> Result<(Price, Option<Candidate>)> {
+    /// Keeps the best plans, at the back end's prices. Returns the price of scalar code.
+    fn price_finalists(&mut self) -> Result<Price> {
         let cx = self.search.cx;
         let scalar = self.trial(0, &Plan::default(), &Safety::default())?;
         let mut scalar_price = scalar.rough_price(cx);
@@ -386,25 +418,11 @@ impl Race<'_> {
         for finalist in finalists.iter_mut().filter(|finalist| !finalist.safety.checks.is_empty()) {
             finalist.price.bytes += scalar_price.bytes;
         }
-        if std::env::var_os("HELIAC_PLANS").is_some() {
-            eprintln!("scalar {scalar_price:.0?}");
-            for c in self.candidates.iter().take(12).chain(&finalists) {
-                eprintln!(
-                    "  {:.2} {:.0?} {} r{} {:?} {}",
-                    c.price.score(self.search.size_weight),
-                    c.price.cycles.0,
-                    c.price.bytes,
-                    c.reading,
-                    c.plan.across.map(|a| self.nests[c.reading].find(a.header).map(|l| l.depth)),
-                    c.plan.display(&self.nests[c.reading])
-                );
-            }
-        }
         if !self.search.for_size {
             scalar_price.cycles = scalar_price.cycles.map(|cycles| cycles * UNROLLING_GAIN);
         }
         self.candidates = finalists;
-        Ok((scalar_price, self.leaders(1, 0.0).pop()))
+        Ok(scalar_price)
     }
 }
 

@@ -295,6 +295,7 @@ impl Emitter<'_> {
             start: lp.hints.start,
             must_progress: true,
             vectorized: true,
+            independent: lp.is_innermost() && !self.design.safety.recurrent.contains(&lp.header),
             unroll,
             iterations: Some(
                 self.scopes.iter().filter_map(|scope| Some(scope.progress?.1)).product(),

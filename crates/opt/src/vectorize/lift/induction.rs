@@ -30,6 +30,32 @@ impl Lifter<'_> {
         Role::Other(range.filter(|range| range.fits(bits, true)))
     }
 
+    /// A variable that is always what an induction was an iteration ago is one itself.
+    pub(super) fn find_trailing_inductions(
+        &mut self,
+        carries: &[CarryId],
+        roles: &mut [(Value, Role)],
+    ) {
+        for index in (0..roles.len()).cycle().take(2 * roles.len()) {
+            let carry = self.carries[carries[index].index()].clone();
+            if matches!(roles[index].1, Role::Induction(_))
+                || carry.ty.is_float()
+                || carry.ty.bits() > 32
+            {
+                continue;
+            }
+            let known: Vec<_> =
+                carries.iter().copied().zip(roles.iter().map(|role| &role.1)).collect();
+            let bits = carry.ty.bits();
+            let progression = self.progression(carry.next, bits, &known);
+            if let Some((first, step)) = progression
+                && first.offset_from(&self.graph.poly(carry.initial, bits)) == Some(step)
+            {
+                roles[index].1 = Role::Induction(Poly::int(bits, step));
+            }
+        }
+    }
+
     /// The range of the values that `node` is chosen from, leaving out the variables in `seen`.
     fn sources(&self, node: Node, seen: &mut Vec<Node>) -> Option<Interval> {
         let (kind, [a, b, c]) = self.graph.get(node);
