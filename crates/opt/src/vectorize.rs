@@ -35,7 +35,7 @@ const MAX_SPLITS: usize = 8;
 pub fn run(func: &mut Function, cx: &mut Context) {
     let is_allowed = cx.options.vectorize
         && !func.signature.attrs.flags.intersects(FnFlags::NOIMPLICITFLOAT | FnFlags::STRICTFP);
-    let Some(unit) = cx.target.vector_unit().filter(|unit| is_allowed && unit.is_helium) else {
+    let Some(unit) = cx.target.vector_unit().filter(|_| is_allowed) else {
         return;
     };
     let (mut forest, mut outcome) = search(func, cx, unit);

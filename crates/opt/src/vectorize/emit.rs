@@ -8,6 +8,7 @@ mod access;
 mod complex;
 mod fixed_point;
 mod float;
+mod generic;
 mod lanes;
 mod loops;
 mod reduce;

@@ -22,7 +22,7 @@ pub enum Refusal {
     Recurrence(Origin),
     OrderedFloat(Origin),
     FloatDisabled,
-    #[expect(dead_code)]
+    
     InexactFloat,
     Dependence {
         store: Origin,

@@ -54,7 +54,7 @@ impl Emitter<'_> {
         for &id in &stores {
             for &copy in &copies {
                 self.copy = copy;
-                if self.lanes.is_some() {
+                if self.is_generic() { pending.extend(self.generic_store(id, &stores)?); } else if self.lanes.is_some() {
                     self.prepare_store(id, &stores, &mut pending)?;
                 } else {
                     self.scalar_store(id)?;
@@ -72,7 +72,8 @@ impl Emitter<'_> {
         if !self.is_varying(access.value) {
             return self.scalar_load(id).map(drop);
         }
-        let width = Width::signed(access.ty.bits());
+        if self.is_generic() { return self.generic_load(id).map(drop); }
+let width = Width::signed(access.ty.bits());
         for &part in self.parts_of(access)? {
             self.loaded(id, part, width, width.bits)?;
         }
@@ -125,7 +126,7 @@ impl Emitter<'_> {
     }
 
     /// Makes a load once for all the copies and accesses that read the same bytes.
-    fn shared_load(
+    pub(super) fn shared_load(
         &mut self,
         id: AccessId,
         address: &Poly,
@@ -182,8 +183,10 @@ impl Emitter<'_> {
         while let Some(body) = bodies.pop() {
             bodies.extend(body.children());
             for id in body.accesses() {
-                found |= self.live.contains(&id)
-                    && matches!(self.layout(id), Layout::Record(record) if record.has_gap_after);
+                found |= self.live.contains(&id) && match self.is_generic() {
+                    true => self.fields(id).is_ok_and(|fields| fields.has_gap_after()),
+                    false => matches!(self.layout(id), Layout::Record(record) if record.has_gap_after),
+                };
             }
         }
         self.lanes = around;
@@ -207,26 +210,18 @@ impl Emitter<'_> {
         }
     }
 
-    fn record(&self, id: AccessId, stride: i64, lane_size: i64) -> Option<Record> {
+    /// The accesses like `id` in its record of `stride` bytes, with their offsets from it, and the
+    /// offset of the first.
+    pub(super) fn kin(&self, id: AccessId, stride: i64) -> (i64, Vec<(i64, AccessId)>) {
         let (nest, access) = (self.nest, self.nest.access(id));
-        let (size, registers) = (access.bytes(), (stride / lane_size) as u32);
-        let most = self
-            .design
-            .options
-            .max_interleave
-            .unwrap_or(u32::MAX)
-            .min(self.design.unit.max_interleave);
-        if !registers.is_power_of_two() || registers > most.max(1) || i64::from(access.align) < size
-        {
-            return None;
-        }
+        let size = access.bytes();
         let mut kin: Vec<(i64, AccessId)> = Vec::new();
         for &other in &self.runs[&id] {
             let field = nest.access(other);
             let is_kin = field.is_store == access.is_store
                 && field.mask == Graph::TRUE
                 && field.bytes() == size
-                && (field.is_store || self.live.contains(&other));
+                && (field.is_store || other == id || self.live.contains(&other));
             kin.extend(
                 field
                     .address
@@ -238,9 +233,26 @@ impl Emitter<'_> {
         kin.sort();
         let mut first = kin[0].0;
         while first + stride <= 0 {
-            first = kin.iter().find(|field| field.0 >= first + stride)?.0;
+            first = kin.iter().find(|field| field.0 >= first + stride).map_or(0, |field| field.0);
         }
         kin.retain(|field| (first..first + stride).contains(&field.0));
+(first, kin)
+    }
+
+    fn record(&self, id: AccessId, stride: i64, lane_size: i64) -> Option<Record> {
+        let access = self.nest.access(id);
+let (size, registers) = (access.bytes(), (stride / lane_size) as u32);
+        let most = self
+            .design
+            .options
+            .max_interleave
+            .unwrap_or(u32::MAX)
+            .min(self.design.unit.max_interleave);
+        if !registers.is_power_of_two() || registers > most.max(1) || i64::from(access.align) < size
+        {
+            return None;
+        }
+        let (first, kin) = self.kin(id, stride);
         let is_whole =
             kin.iter().map(|field| field.0).eq((first..first + stride).step_by(size as usize));
         let has_gap_after = kin.last()?.0 + size < first + stride;

@@ -125,6 +125,11 @@ impl Emitter<'_> {
             };
             return Ok([value][..].into());
         }
+        if self.is_generic() {
+            let zeros = Constant::zero(Type::vector(self.vector_loop().count, carry.ty));
+            let value = if is_undefined { self.func.constant(zeros) } else { self.vector_of(node, carry.ty)? };
+            return Ok([value][..].into());
+        }
         let lane_bits = self.bits(Part::Whole);
         let is_float = carry.ty.is_float();
         let fits = |bits| {
@@ -185,7 +190,12 @@ impl Emitter<'_> {
         let left = self.phi(count);
         let (exit, mut after) = if piece.lanes == 1 {
             let after = self.sequential_body(lp, &before)?;
-            (self.close(lp, piece, left, entered), after)
+            (self.close(lp, piece, left, entered), after) } else if !self.design.unit.is_helium {
+            self.lanes = Some(Lanes { depth: depth + 1, count: piece.lanes, left: None });
+            let partials = self.generic_body(lp, &before)?;
+            let exit = self.close(lp, piece, left, entered);
+            self.lanes = None;
+            (exit, self.at(Cursor::Block(exit), |this| this.generic_results(partials, &before)))
         } else {
             let mask = Mve::vctp(piece.lanes).filter(|_| piece.is_predicated);
             let mask =

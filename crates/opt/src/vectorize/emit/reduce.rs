@@ -43,7 +43,7 @@ impl Reducer {
 
 impl Emitter<'_> {
     /// The copies of the vector loop's body that belong to one copy of the body around it.
-    fn vectors_of(&self, outer: Ahead) -> Vec<Ahead> {
+    pub(super) fn vectors_of(&self, outer: Ahead) -> Vec<Ahead> {
         let depth = self.vector_loop().depth;
         self.scopes[depth].copies.iter().map(|&ahead| outer.with(depth, ahead)).collect()
     }
@@ -129,7 +129,7 @@ impl Emitter<'_> {
         Ok(reducer)
     }
 
-    fn identity(&self, fold: Fold, terms: &[Term], ty: Type) -> Result<Constant> {
+    pub(super) fn identity(&self, fold: Fold, terms: &[Term], ty: Type) -> Result<Constant> {
         Ok(match fold {
             Fold::Integer(BinOp::And) => Constant::int(ty, -1),
             Fold::Integer(BinOp::Mul) => Constant::int(ty, 1),
@@ -308,7 +308,7 @@ impl Emitter<'_> {
         })
     }
 
-    fn combine(&mut self, fold: Fold, a: Value, b: Value) -> Value {
+    pub(super) fn combine(&mut self, fold: Fold, a: Value, b: Value) -> Value {
         let (op, flags) = match fold {
             Fold::Sum => (Op::Binary(BinOp::Add), Flags::empty()),
             Fold::Integer(op) => (Op::Binary(op), Flags::empty()),

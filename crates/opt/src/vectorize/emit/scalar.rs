@@ -60,12 +60,7 @@ impl Emitter<'_> {
                 (self.induction(&poly)?, false)
             }
             Kind::Add | Kind::Sub | Kind::Mul | Kind::Bitwise(_) => {
-                let op = match kind {
-                    Kind::Add => BinOp::Add,
-                    Kind::Sub => BinOp::Sub,
-                    Kind::Bitwise(op) => op,
-                    _ => BinOp::Mul,
-                };
+                let op = ring_operator(kind);
                 let (left, right) = (self.scalar(a, bits)?, self.scalar(b, bits)?);
                 return Ok(match self.func.as_uint(right) {
                     Some(factor) if op == BinOp::Mul && factor.is_power_of_two() => {
@@ -320,5 +315,15 @@ pub(super) fn predicate(kind: Kind, signed: bool) -> IntPred {
         Kind::Equal => IntPred::Eq,
         _ if signed => IntPred::Slt,
         _ => IntPred::Ult,
+    }
+}
+
+/// The instruction for a sum, a difference, a product or a bitwise operation.
+pub(super) fn ring_operator(kind: Kind) -> BinOp {
+    match kind {
+        Kind::Add => BinOp::Add,
+        Kind::Sub => BinOp::Sub,
+        Kind::Bitwise(op) => op,
+        _ => BinOp::Mul,
     }
 }
