@@ -7,6 +7,7 @@
 mod expressions;
 mod fixed_point;
 mod gathers;
+mod neon;
 
 use crate::kit::{
     assembly_and_remarks, assert_runs_like_reference, function_body, inner_loops, project,

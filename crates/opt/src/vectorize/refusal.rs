@@ -22,7 +22,7 @@ pub enum Refusal {
     Recurrence(Origin),
     OrderedFloat(Origin),
     FloatDisabled,
-    
+
     InexactFloat,
     Dependence {
         store: Origin,

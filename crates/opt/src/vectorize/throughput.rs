@@ -34,7 +34,8 @@ pub fn price(
     target: &dyn TargetModel,
 ) -> BlockPrice {
     if !target.vector_unit().is_some_and(|unit| unit.is_helium) {
-        let sum = |kind| func.insts(block).map(|inst| target.cost(func, inst, kind)).sum::<u32>();
+        let own = || func.insts(block).filter(|&inst| !is_part_of_access(func, inst));
+        let sum = |kind| own().map(|inst| target.cost(func, inst, kind)).sum::<u32>();
         return BlockPrice {
             cycles: sum(CostKind::Throughput).into(),
             bytes: 4 * sum(CostKind::CodeSize),
@@ -72,6 +73,16 @@ pub fn price(
     let excess = if innermost.is_some() { excess_registers(func, block, target) } else { 0 };
     let cycles = issued.max(busiest) + STALLS * f64::from(count) + SPILL * f64::from(excess);
     BlockPrice { cycles, bytes: 4 * (count + 2 * excess + u32::from(innermost.is_some())) }
+}
+
+/// A shuffle that a structure load or store does as it moves the data.
+fn is_part_of_access(func: &Function, inst: Value) -> bool {
+    let is_wide = |value: Value| func.ty(value).lanes() != func.ty(func.args(inst)[0]).lanes();
+    let goes_on = |&user: &Value| matches!(func.op(user), Some(Op::Store(_) | Op::Shuffle(_)));
+    matches!(func.op(inst), Some(Op::Shuffle(_)))
+        && is_wide(inst)
+        && (matches!(func.op(func.args(inst)[0]), Some(Op::Load(_)))
+            || func.users(inst).iter().all(goes_on))
 }
 
 /// The counting and the branch, which a low-overhead loop does for nothing.

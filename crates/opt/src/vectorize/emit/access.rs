@@ -54,7 +54,9 @@ impl Emitter<'_> {
         for &id in &stores {
             for &copy in &copies {
                 self.copy = copy;
-                if self.is_generic() { pending.extend(self.generic_store(id, &stores)?); } else if self.lanes.is_some() {
+                if self.is_generic() {
+                    pending.extend(self.generic_store(id, &stores)?);
+                } else if self.lanes.is_some() {
                     self.prepare_store(id, &stores, &mut pending)?;
                 } else {
                     self.scalar_store(id)?;
@@ -72,8 +74,10 @@ impl Emitter<'_> {
         if !self.is_varying(access.value) {
             return self.scalar_load(id).map(drop);
         }
-        if self.is_generic() { return self.generic_load(id).map(drop); }
-let width = Width::signed(access.ty.bits());
+        if self.is_generic() {
+            return self.generic_load(id).map(drop);
+        }
+        let width = Width::signed(access.ty.bits());
         for &part in self.parts_of(access)? {
             self.loaded(id, part, width, width.bits)?;
         }
@@ -183,10 +187,13 @@ let width = Width::signed(access.ty.bits());
         while let Some(body) = bodies.pop() {
             bodies.extend(body.children());
             for id in body.accesses() {
-                found |= self.live.contains(&id) && match self.is_generic() {
-                    true => self.fields(id).is_ok_and(|fields| fields.has_gap_after()),
-                    false => matches!(self.layout(id), Layout::Record(record) if record.has_gap_after),
-                };
+                found |= self.live.contains(&id)
+                    && match self.is_generic() {
+                        true => self.fields(id).is_ok_and(|fields| fields.has_gap_after()),
+                        false => {
+                            matches!(self.layout(id), Layout::Record(record) if record.has_gap_after)
+                        }
+                    };
             }
         }
         self.lanes = around;
@@ -236,12 +243,12 @@ let width = Width::signed(access.ty.bits());
             first = kin.iter().find(|field| field.0 >= first + stride).map_or(0, |field| field.0);
         }
         kin.retain(|field| (first..first + stride).contains(&field.0));
-(first, kin)
+        (first, kin)
     }
 
     fn record(&self, id: AccessId, stride: i64, lane_size: i64) -> Option<Record> {
         let access = self.nest.access(id);
-let (size, registers) = (access.bytes(), (stride / lane_size) as u32);
+        let (size, registers) = (access.bytes(), (stride / lane_size) as u32);
         let most = self
             .design
             .options

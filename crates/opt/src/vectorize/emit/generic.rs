@@ -47,7 +47,11 @@ impl Emitter<'_> {
                 let (scalar, lanes) = (this.typed(node, element)?, this.vector_loop().count);
                 return Ok(this.b().splat(scalar, lanes));
             }
-            if is_integer { this.generic_integer(node, element) } else { this.generic_other(node, element) }
+            if is_integer {
+                this.generic_integer(node, element)
+            } else {
+                this.generic_other(node, element)
+            }
         })
     }
 
@@ -61,7 +65,8 @@ impl Emitter<'_> {
     }
 
     fn generic_integer(&mut self, node: Node, element: Type) -> Result<Value> {
-        let ((kind, [a, b, c]), ty, bits) = (self.graph.get(node), self.shaped(element), element.bits());
+        let ((kind, [a, b, c]), ty, bits) =
+            (self.graph.get(node), self.shaped(element), element.bits());
         let (value, signed) = match kind {
             Kind::Counter(_) => {
                 let numbers = (0..ty.lanes()).map(|lane| Constant::int(element, lane.into()));
@@ -72,26 +77,50 @@ impl Emitter<'_> {
             }
             Kind::Add | Kind::Sub | Kind::Mul | Kind::Bitwise(_) => {
                 // Narrow sums are made in narrow lanes and then extended, which is less work.
-                let narrow = [8, 16, 32].into_iter().filter(|&own| own < bits).find_map(|own| self.graph.common_width(&[node], own));
+                let narrow = [8, 16, 32]
+                    .into_iter()
+                    .filter(|&own| own < bits)
+                    .find_map(|own| self.graph.common_width(&[node], own));
                 let own = narrow.map_or(element, |width| Type::Int(width.bits));
                 let (left, right) = (self.vector_of(a, own)?, self.vector_of(b, own)?);
-                (self.b().binary(super::scalar::ring_operator(kind), left, right), narrow.is_none_or(|width| width.signed))
+                (
+                    self.b().binary(super::scalar::ring_operator(kind), left, right),
+                    narrow.is_none_or(|width| width.signed),
+                )
             }
             Kind::Shl | Kind::Shr => {
-                let least = (self.graph.range(b).high as u32 + 1).max(if kind == Kind::Shl { bits } else { 8 });
+                let least = (self.graph.range(b).high as u32 + 1).max(if kind == Kind::Shl {
+                    bits
+                } else {
+                    8
+                });
                 let exact = if kind == Kind::Shl { b } else { a };
                 let (_, width) = self.whole_operands(&[exact], least)?;
                 let own = Type::Int(width.bits);
                 let (value, count) = (self.vector_of(a, own)?, self.vector_of(b, own)?);
                 let right = if width.signed { BinOp::AShr } else { BinOp::LShr };
-                (self.b().binary(if kind == Kind::Shl { BinOp::Shl } else { right }, value, count), width.signed)
+                (
+                    self.b().binary(
+                        if kind == Kind::Shl { BinOp::Shl } else { right },
+                        value,
+                        count,
+                    ),
+                    width.signed,
+                )
             }
             Kind::Min | Kind::Max => match self.generic_saturating(node) {
                 Some(made) => made?,
                 None => {
                     let (operands, width) = self.whole_operands(&[a, b], 8)?;
                     let own = self.func.ty(operands[0]);
-                    (self.b().intrinsic(extremum(kind == Kind::Max, width.signed), &operands, own), width.signed)
+                    (
+                        self.b().intrinsic(
+                            extremum(kind == Kind::Max, width.signed),
+                            &operands,
+                            own,
+                        ),
+                        width.signed,
+                    )
                 }
             },
             Kind::Abs => {
@@ -101,16 +130,25 @@ impl Emitter<'_> {
                 (self.b().intrinsic(Intrinsic::Abs, &operands, own), false)
             }
             Kind::Wrap(width) if width.bits >= bits => return self.vector_of(a, element),
-            Kind::Wrap(width) if matches!(width.bits, 8 | 16 | 32) => (self.vector_of(a, Type::Int(width.bits))?, width.signed),
+            Kind::Wrap(width) if matches!(width.bits, 8 | 16 | 32) => {
+                (self.vector_of(a, Type::Int(width.bits))?, width.signed)
+            }
             Kind::Wrap(width) => {
                 let value = self.vector_of(a, element)?;
                 return Ok(self.extended(value, width));
             }
             Kind::Select => {
-                let (mask, a, b) = (self.vector_of(a, Type::I1)?, self.vector_of(b, element)?, self.vector_of(c, element)?);
+                let (mask, a, b) = (
+                    self.vector_of(a, Type::I1)?,
+                    self.vector_of(b, element)?,
+                    self.vector_of(c, element)?,
+                );
                 return Ok(self.b().select(mask, a, b));
             }
-            _ => (self.generic_other(node, element)?, !matches!(kind, Kind::Load(_, Width { signed: false, .. }))),
+            _ => (
+                self.generic_other(node, element)?,
+                !matches!(kind, Kind::Load(_, Width { signed: false, .. })),
+            ),
         };
         Ok(self.b().resize(value, ty, signed))
     }
@@ -119,14 +157,21 @@ impl Emitter<'_> {
     fn generic_saturating(&mut self, node: Node) -> Option<Result<(Value, bool)>> {
         use Intrinsic::{SAddSat, SSubSat, UAddSat, USubSat};
         let clamp = self.graph.as_clamp(node)?;
-        let (kind @ (Kind::Add | Kind::Sub), [a, b, _]) = self.graph.get(clamp.operand) else { return None };
-        let mut widths = [8, 16, 32].into_iter().flat_map(|bits| [Width::signed(bits), Width::unsigned(bits)]);
+        let (kind @ (Kind::Add | Kind::Sub), [a, b, _]) = self.graph.get(clamp.operand) else {
+            return None;
+        };
+        let mut widths =
+            [8, 16, 32].into_iter().flat_map(|bits| [Width::signed(bits), Width::unsigned(bits)]);
         let width = widths.find(|&width| {
-            self.graph.fits(a, width) && self.graph.fits(b, width) && self.graph.range(clamp.operand).clamped(width.range()) == clamp.bounds
+            self.graph.fits(a, width)
+                && self.graph.fits(b, width)
+                && self.graph.range(clamp.operand).clamped(width.range()) == clamp.bounds
         })?;
-        let op = [[USubSat, SSubSat], [UAddSat, SAddSat]][usize::from(kind == Kind::Add)][usize::from(width.signed)];
+        let op = [[USubSat, SSubSat], [UAddSat, SAddSat]][usize::from(kind == Kind::Add)]
+            [usize::from(width.signed)];
         let element = Type::Int(width.bits);
-        let operands = self.vector_of(a, element).and_then(|a| Ok([a, self.vector_of(b, element)?]));
+        let operands =
+            self.vector_of(a, element).and_then(|a| Ok([a, self.vector_of(b, element)?]));
         let ty = self.shaped(element);
         Some(operands.map(|operands| (self.b().intrinsic(op, &operands, ty), width.signed)))
     }
@@ -150,7 +195,11 @@ impl Emitter<'_> {
                 self.b().binary(if kind == Kind::And { BinOp::And } else { BinOp::Or }, a, b)
             }
             Kind::Select => {
-                let (mask, a, b) = (self.vector_of(a, Type::I1)?, self.vector_of(b, element)?, self.vector_of(c, element)?);
+                let (mask, a, b) = (
+                    self.vector_of(a, Type::I1)?,
+                    self.vector_of(b, element)?,
+                    self.vector_of(c, element)?,
+                );
                 self.b().select(mask, a, b)
             }
             Kind::Opaque(opaque) => self.generic_operation(node, opaque)?,
@@ -170,9 +219,16 @@ impl Emitter<'_> {
         match op {
             Op::Cast(CastOp::Bitcast) | Op::Intrinsic(Ctlz | Ctpop | Bswap | Fshl | Fshr) => {}
             // No integer is subnormal, and every subnormal number truncates to 0.
-            Op::Cast(CastOp::SiToFp | CastOp::UiToFp) if operand.bits() <= 32 => self.check_float(result, node)?,
-            Op::Cast(CastOp::FpToSi | CastOp::FpToUi) if result.bits() <= 32 => self.check_float(operand, node)?,
-            Op::Binary(BinOp::FAdd | BinOp::FSub | BinOp::FMul) | Op::FNeg | Op::FCmp(_) | Op::Intrinsic(FAbs | FMulAdd | MinNum | MaxNum) => {
+            Op::Cast(CastOp::SiToFp | CastOp::UiToFp) if operand.bits() <= 32 => {
+                self.check_float(result, node)?
+            }
+            Op::Cast(CastOp::FpToSi | CastOp::FpToUi) if result.bits() <= 32 => {
+                self.check_float(operand, node)?
+            }
+            Op::Binary(BinOp::FAdd | BinOp::FSub | BinOp::FMul)
+            | Op::FNeg
+            | Op::FCmp(_)
+            | Op::Intrinsic(FAbs | FMulAdd | MinNum | MaxNum) => {
                 self.check_fast(operand, flags, node)?;
             }
             _ => return Err(self.lacks("this operation", node)),
@@ -180,7 +236,11 @@ impl Emitter<'_> {
         let mut args = Vec::new();
         for arg in self.graph.operands(node) {
             let is_flag = self.graph.class(arg) == Class::Bool && operand != Type::I1;
-            args.push(if is_flag { self.typed(arg, Type::I1)? } else { self.vector_of(arg, operand)? });
+            args.push(if is_flag {
+                self.typed(arg, Type::I1)?
+            } else {
+                self.vector_of(arg, operand)?
+            });
         }
         let ty = self.shaped(result);
         Ok(self.b().insert(Inst::new(op, &args).with_flags(flags), ty))
@@ -196,12 +256,24 @@ impl Emitter<'_> {
         if access.ty == Type::Ptr {
             return Err(Refusal::UnsupportedType(access.ty, access.origin));
         }
-        let stride = self.graph.stride(&access.address, self.vector_loop().depth).and_then(|stride| stride.as_int());
-        let most = self.design.options.max_interleave.unwrap_or(u32::MAX).min(self.design.unit.max_interleave).max(1);
+        let stride = self
+            .graph
+            .stride(&access.address, self.vector_loop().depth)
+            .and_then(|stride| stride.as_int());
+        let most = self
+            .design
+            .options
+            .max_interleave
+            .unwrap_or(u32::MAX)
+            .min(self.design.unit.max_interleave)
+            .max(1);
         let stride = stride.filter(|stride| stride % size == 0).map(|stride| stride / size);
-        let stride = stride.filter(|&stride| stride == -1 || (1..=most.into()).contains(&stride)).ok_or(lacks("a strided or indexed access"))?;
+        let stride = stride
+            .filter(|&stride| stride == -1 || (1..=most.into()).contains(&stride))
+            .ok_or(lacks("a strided or indexed access"))?;
         let (first, kin) = self.kin(id, stride.abs() * size);
-        let members: Vec<(i64, AccessId)> = kin.into_iter().map(|(offset, member)| ((offset - first) / size, member)).collect();
+        let members: Vec<(i64, AccessId)> =
+            kin.into_iter().map(|(offset, member)| ((offset - first) / size, member)).collect();
         if access.is_store && !members.iter().map(|member| member.0).eq(0..stride.abs()) {
             return Err(lacks("a store with gaps"));
         }
@@ -212,12 +284,17 @@ impl Emitter<'_> {
     /// Where in the wide access each lane of a field lies.
     fn places(&self, fields: &Fields, field: i64) -> Vec<i32> {
         let lanes = i64::from(self.vector_loop().count);
-        let place = |lane: i64| if fields.stride < 0 { lanes - 1 - lane } else { lane * fields.stride + field };
+        let place = |lane: i64| {
+            if fields.stride < 0 { lanes - 1 - lane } else { lane * fields.stride + field }
+        };
         (0..lanes).map(|lane| place(lane) as i32).collect()
     }
 
     fn wide_type(&self, access: &Access, fields: &Fields) -> Type {
-        Type::vector(self.vector_loop().count * fields.stride.unsigned_abs() as u32, Type::Int(access.ty.bits()))
+        Type::vector(
+            self.vector_loop().count * fields.stride.unsigned_abs() as u32,
+            Type::Int(access.ty.bits()),
+        )
     }
 
     pub(super) fn generic_load(&mut self, id: AccessId) -> Result<Value> {
@@ -229,7 +306,8 @@ impl Emitter<'_> {
         })?;
         if fields.stride != 1 {
             self.note(if fields.stride < 0 { "reversed accesses" } else { "interleaved accesses" });
-            let field = fields.members.iter().find(|member| member.1 == id).map_or(0, |member| member.0);
+            let field =
+                fields.members.iter().find(|member| member.1 == id).map_or(0, |member| member.0);
             let (places, poison) = (self.places(&fields, field), self.b().poison(ty));
             value = self.b().shuffle(value, poison, &places);
         }
@@ -240,10 +318,13 @@ impl Emitter<'_> {
     /// The store of `id` and its fellow fields, if it is the last of them in `run`.
     pub(super) fn generic_store(&mut self, id: AccessId, run: &[AccessId]) -> Result<Option<Inst>> {
         let (access, fields) = (self.nest.access(id), self.fields(id)?);
-        if run.iter().rfind(|&&other| fields.members.iter().any(|member| member.1 == other)) != Some(&id) {
+        if run.iter().rfind(|&&other| fields.members.iter().any(|member| member.1 == other))
+            != Some(&id)
+        {
             return Ok(None);
         }
-        let (lanes, integers) = (self.vector_loop().count as usize, self.shaped(Type::Int(access.ty.bits())));
+        let (lanes, integers) =
+            (self.vector_loop().count as usize, self.shaped(Type::Int(access.ty.bits())));
         let (mut parts, mut order) = (Vec::new(), vec![0; lanes * fields.members.len()]);
         for (index, &(field, member)) in fields.members.iter().enumerate() {
             let member = self.nest.access(member);
@@ -258,22 +339,30 @@ impl Emitter<'_> {
             parts.resize(parts.len().next_power_of_two().max(2), self.b().poison(integers));
             while parts.len() > 2 {
                 let both: Vec<i32> = (0..2 * self.func.ty(parts[0]).lanes() as i32).collect();
-                parts = parts.chunks(2).map(|pair| self.b().shuffle(pair[0], pair[1], &both)).collect();
+                parts =
+                    parts.chunks(2).map(|pair| self.b().shuffle(pair[0], pair[1], &both)).collect();
             }
             parts = vec![self.b().shuffle(parts[0], parts[1], &order)];
         }
-        let store = Inst::new(Op::Store(Ordering::NotAtomic), &[parts[0], self.address(&fields.start)?]);
+        let store =
+            Inst::new(Op::Store(Ordering::NotAtomic), &[parts[0], self.address(&fields.start)?]);
         Ok(Some(store.with_align(access.align.min(access.bytes() as u32))))
     }
 
     /// Writes the body of a vector loop. Returns, for each variable, its fold and its partial results.
-    pub(super) fn generic_body(&mut self, lp: &NestLoop, before: &Variables) -> Result<Vec<(Fold, Value)>> {
+    pub(super) fn generic_body(
+        &mut self,
+        lp: &NestLoop,
+        before: &Variables,
+    ) -> Result<Vec<(Fold, Value)>> {
         let recurrences = classify(self.graph, self.nest, lp)?;
         let mut reductions = Vec::new();
         for (id, outer, _) in before {
             let carry = self.nest.carry(*id);
             match recurrences.iter().find(|found| found.0 == *id) {
-                Some((_, Recurrence::Reduction(fold, terms))) => reductions.push((carry.ty, *outer, *fold, terms)),
+                Some((_, Recurrence::Reduction(fold, terms))) => {
+                    reductions.push((carry.ty, *outer, *fold, terms))
+                }
                 _ => return Err(Refusal::Recurrence(carry.origin)),
             }
         }
@@ -309,9 +398,17 @@ impl Emitter<'_> {
         let new = match fold {
             Fold::Float(op, flags) => {
                 self.check_fast(element, flags, term.node)?;
-                self.combine(Fold::Float(if term.subtracts { Op::Binary(BinOp::FSub) } else { op }, flags), partial, value)
+                self.combine(
+                    Fold::Float(if term.subtracts { Op::Binary(BinOp::FSub) } else { op }, flags),
+                    partial,
+                    value,
+                )
             }
-            _ => self.combine(if term.subtracts { Fold::Integer(BinOp::Sub) } else { fold }, partial, value),
+            _ => self.combine(
+                if term.subtracts { Fold::Integer(BinOp::Sub) } else { fold },
+                partial,
+                value,
+            ),
         };
         if term.mask == Graph::TRUE {
             return Ok(new);
@@ -320,13 +417,19 @@ impl Emitter<'_> {
         Ok(self.b().select(mask, new, partial))
     }
 
-    pub(super) fn generic_results(&mut self, partials: Vec<(Fold, Value)>, before: &Variables) -> Variables {
+    pub(super) fn generic_results(
+        &mut self,
+        partials: Vec<(Fold, Value)>,
+        before: &Variables,
+    ) -> Variables {
         let mut after = before.clone();
         for ((.., held), (fold, mut partial)) in after.iter_mut().zip(partials) {
             while let lanes @ 4.. = self.func.ty(partial).lanes() as i32 {
                 let (ty, half) = (self.func.ty(partial), lanes / 2);
                 let poison = self.b().poison(ty);
-                let [low, high] = [0, half].map(|first| self.b().shuffle(partial, poison, &(first..first + half).collect::<Vec<_>>()));
+                let [low, high] = [0, half].map(|first| {
+                    self.b().shuffle(partial, poison, &(first..first + half).collect::<Vec<_>>())
+                });
                 partial = self.combine(fold, low, high);
             }
             let [first, second] = [0, 1].map(|lane| self.b().extract_lane(partial, lane));

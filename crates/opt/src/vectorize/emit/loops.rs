@@ -127,7 +127,11 @@ impl Emitter<'_> {
         }
         if self.is_generic() {
             let zeros = Constant::zero(Type::vector(self.vector_loop().count, carry.ty));
-            let value = if is_undefined { self.func.constant(zeros) } else { self.vector_of(node, carry.ty)? };
+            let value = if is_undefined {
+                self.func.constant(zeros)
+            } else {
+                self.vector_of(node, carry.ty)?
+            };
             return Ok([value][..].into());
         }
         let lane_bits = self.bits(Part::Whole);
@@ -190,7 +194,8 @@ impl Emitter<'_> {
         let left = self.phi(count);
         let (exit, mut after) = if piece.lanes == 1 {
             let after = self.sequential_body(lp, &before)?;
-            (self.close(lp, piece, left, entered), after) } else if !self.design.unit.is_helium {
+            (self.close(lp, piece, left, entered), after)
+        } else if !self.design.unit.is_helium {
             self.lanes = Some(Lanes { depth: depth + 1, count: piece.lanes, left: None });
             let partials = self.generic_body(lp, &before)?;
             let exit = self.close(lp, piece, left, entered);
