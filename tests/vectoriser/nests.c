@@ -107,6 +107,15 @@ NOINLINE void total_of_rows(NEST(s32, u8, u8)) {
   *out = total;
 }
 
+// remark: outer loop
+NOINLINE void column_means(NEST(s16, s16, s8)) {
+  FOR(c, n) {
+    s32 sum = 0;
+    FOR(r, m + 20) sum += in[r * n + c];
+    out[c] = sum / (m + 20) + (w[c] ? sum % w[c] : 0);
+  }
+}
+
 u32 in[700], w[700], out[400];
 #define RUN(f)                                                             \
   for (int n = 0; n < 42; n += n < 9 ? 1 : 8) {                            \
@@ -120,5 +129,5 @@ int main(void) {
   FILL(in), FILL(w);
   RUN(matrix_product) RUN(row_updates) RUN(convolution) RUN(padded_rows) RUN(short_filter)
   RUN(pool) RUN(smooth_channels) RUN(triangle) RUN(overlap_add) RUN(strided_rows)
-  RUN(total_of_rows)
+  RUN(total_of_rows) RUN(column_means)
 }

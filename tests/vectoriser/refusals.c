@@ -56,7 +56,7 @@ NOINLINE void doubles(s32 *o, s32 *restrict a, int n) {
   FOR(i, n) o[i] = a[i] * 0.3;
 }
 
-// remark: no instruction for a division
+// remark: modelled to be as fast
 NOINLINE void divides(s32 *o, s32 *restrict a, int n) {
   FOR(i, n) o[i] = a[i] / n;
 }

@@ -6,6 +6,7 @@
 //! vanish, one rule covers every width and spelling, and the lane width is chosen afterwards.
 
 mod algebra;
+mod idioms;
 mod poly;
 
 pub use algebra::Clamp;

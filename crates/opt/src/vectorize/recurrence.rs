@@ -4,6 +4,7 @@ use super::graph::{CarryId, Class, Graph, Kind, Node, Opaque, Poly, Width};
 use super::nest::{Carry, Nest, NestLoop};
 use super::refusal::{Refusal, Result};
 use heliac_ir::{BinOp, Flags, FloatPred, Intrinsic, Op};
+use rustc_hash::FxHashMap;
 
 /// How many operations deep a variable may lie in its own next value.
 const MAX_CHAIN: u32 = 80;
@@ -80,7 +81,7 @@ pub fn classify(
         if body.iter().any(|&root| reads(graph, root, id)) {
             return Err(Refusal::Recurrence(carry.origin));
         }
-        let mut chain = Chain { graph, id, carry, fold: None };
+        let mut chain = Chain { graph, id, carry, fold: None, known: FxHashMap::default() };
         match (chain.terms(carry.next, 0), chain.fold) {
             (Ok(terms), Some(fold))
                 if terms.iter().all(|t| is_fresh(graph, t.node) && is_fresh(graph, t.mask)) =>
@@ -175,6 +176,7 @@ struct Chain<'a> {
     id: CarryId,
     carry: &'a Carry,
     fold: Option<Fold>,
+    known: FxHashMap<Node, Vec<Term>>,
 }
 
 impl Chain<'_> {
@@ -183,6 +185,14 @@ impl Chain<'_> {
     }
 
     fn terms(&mut self, node: Node, depth: u32) -> Result<Vec<Term>> {
+        if !self.known.contains_key(&node) {
+            let terms = self.find_terms(node, depth)?;
+            self.known.insert(node, terms);
+        }
+        Ok(self.known[&node].clone())
+    }
+
+    fn find_terms(&mut self, node: Node, depth: u32) -> Result<Vec<Term>> {
         let refusal = Refusal::Recurrence(self.carry.origin);
         let bits = self.carry.ty.bits();
         let (kind, [a, b, c]) = self.graph.get(node);
@@ -270,8 +280,11 @@ impl Chain<'_> {
 
     /// The terms that both sides have, and then those of each side under its condition.
     fn either(&mut self, condition: Node, a: Node, b: Node, depth: u32) -> Result<Vec<Term>> {
-        let (first, second) = (self.terms(a, depth + 4)?, self.terms(b, depth + 4)?);
+        let (first, second) = (self.terms(a, depth)?, self.terms(b, depth)?);
         let common = first.iter().zip(&second).take_while(|(a, b)| a == b).count();
+        if first.len() + second.len() > MAX_CHAIN as usize {
+            return Err(Refusal::TooLarge);
+        }
         let mut terms = first[..common].to_vec();
         for (side, holds) in [(first, condition), (second, self.graph.not(condition))] {
             for term in &side[common..] {

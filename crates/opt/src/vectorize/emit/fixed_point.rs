@@ -295,11 +295,22 @@ impl Emitter<'_> {
         }
     }
 
-    /// A doubling multiply by a scalar that wraps instead of saturating. If the scalar is the least
-    /// number the result is `-a`; so it is replaced by 0, and `a * -1` is added.
+    /// A doubling multiply that wraps instead of saturating. If a scalar `b` is the least number the
+    /// result is `-a`; so it is replaced by 0, and `a * -1` is added.
     fn wrapping_doubled(&mut self, op: Mve, a: Node, b: Node, part: Part) -> Option<Result<Value>> {
         if self.is_varying(b) {
-            return None;
+            return (op == Mve::Vqrdmulh).then(|| {
+                let product = self.binary_mve(op, (a, b), &[], part)?;
+                let (operands, ty) =
+                    ([self.exact(a, part)?, self.exact(b, part)?], self.vector_type(part));
+                let greater = self.b().intrinsic(Intrinsic::SMax, &operands, ty);
+                let both_least = self.b().icmp_imm(
+                    IntPred::Eq,
+                    greater,
+                    Width::signed(ty.element_bits()).range().low,
+                );
+                Ok(self.b().select(both_least, greater, product))
+            });
         }
         let [least, zero, minus_one] =
             [Width::signed(self.bits(part)).range().low, 0, -1].map(|n| self.graph.int(n));

@@ -209,17 +209,8 @@ impl Emitter<'_> {
             }
             // The lanes of a vector of `float` are the scalar unit's registers.
             Op::Binary(BinOp::FDiv) | Op::Intrinsic(Sqrt) if bits == 32 => {
-                let (args, mut result) = (self.float_operands(node, part)?, self.b().poison(ty));
-                for lane in 0..ty.lanes() {
-                    let scalars: Vec<Value> =
-                        args.iter().map(|&arg| self.b().extract_lane(arg, lane)).collect();
-                    let value = self.b().insert(
-                        Inst::new(opaque.op, &scalars).with_flags(opaque.flags),
-                        ty.element(),
-                    );
-                    result = self.b().insert_lane(result, value, lane);
-                }
-                Ok(result)
+                let operands = self.float_operands(node, part)?;
+                Ok(self.lane_by_lane(opaque, &operands))
             }
             Op::Cast(_) if opaque.operand == Type::Double => {
                 Err(Refusal::UnsupportedType(Type::Double, self.graph.origin_of(node)))

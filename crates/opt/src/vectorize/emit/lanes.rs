@@ -8,7 +8,7 @@ use super::scalar::{extremum, predicate};
 use super::{Emitter, Form, HALVES, Lanes, Part};
 use crate::vectorize::graph::{Class, Graph, Kind, Node, Opaque, Width};
 use crate::vectorize::refusal::{Refusal, Result};
-use heliac_ir::{BinOp, CastOp, Constant, IntPred, Intrinsic, Mve, Op, Type, Value};
+use heliac_ir::{BinOp, CastOp, Constant, Inst, IntPred, Intrinsic, Mve, Op, Type, Value};
 
 /// Half of each lane of a register, as the operand of a widening instruction.
 #[derive(Clone, Copy)]
@@ -302,6 +302,21 @@ impl Emitter<'_> {
         Ok(self.mve(Mve::VshlScalar, &[value, count], &modes, ty))
     }
 
+    /// An operation that only the scalar unit has.
+    pub(super) fn lane_by_lane(&mut self, opaque: Opaque, operands: &[Value]) -> Value {
+        let ty = self.func.ty(operands[0]);
+        let mut result = self.b().poison(ty);
+        for lane in 0..ty.lanes() {
+            let each = operands.iter().map(|&vector| {
+                self.func.as_splat(vector).unwrap_or_else(|| self.b().extract_lane(vector, lane))
+            });
+            let inst = Inst::new(opaque.op, &each.collect::<Vec<_>>()).with_flags(opaque.flags);
+            let value = self.b().insert(inst, ty.element());
+            result = self.b().insert_lane(result, value, lane);
+        }
+        result
+    }
+
     fn bit_operation(&mut self, node: Node, opaque: Opaque, part: Part) -> Result<Value> {
         let ([a, b, c], ty) = (self.graph.get(node).1, self.vector_type(part));
         let (bits, own) = (ty.element_bits(), opaque.operand.bits());
@@ -327,6 +342,16 @@ impl Emitter<'_> {
                 let (high, low) = (self.exact(a, part)?, self.exact(b, part)?);
                 let low = self.shifted_right(low, bits - up, false);
                 Ok(self.mve(Mve::Vsli, &[low, high], &[up], ty))
+            }
+            (Op::Binary(_), _) if own <= 32 && bits == 32 => {
+                let (dividend, mut divisor) = (self.exact(a, part)?, self.exact(b, part)?);
+                if let Some(exist) = self.active(Graph::TRUE, part)?.filter(|_| self.is_varying(b))
+                {
+                    let one = self.func.int(ty, 1);
+                    divisor = self.b().select(exist, divisor, one);
+                }
+                let result = self.lane_by_lane(opaque, &[dividend, divisor]);
+                Ok(if own < bits { self.extended(result, Width::signed(own)) } else { result })
             }
             (Op::Binary(_), _) => Err(self.lacks("a division", node)),
             _ if own > 32 => {
@@ -364,6 +389,22 @@ impl Emitter<'_> {
         let (kind, [a, b, _]) = self.graph.get(test);
         let mask = match kind {
             _ if !self.is_varying(node) => return Err(self.lacks("this condition", node)),
+            Kind::Less | Kind::Equal
+                if self.bits(part) == 32 && self.graph.common_width(&[a, b], 32).is_none() =>
+            {
+                // The high word of the difference has its sign, and both words are 0 if it is.
+                let difference = self.graph.sub(a, b);
+                if !self.graph.fits(difference, Width::signed(64)) {
+                    return Err(self.lacks("a comparison of this width", node));
+                }
+                let mut word = self.high(difference, part)?;
+                if kind == Kind::Equal {
+                    let low = self.exact(difference, part)?;
+                    word = self.b().binary(BinOp::Or, word, low);
+                }
+                let test = predicate(kind, true);
+                return Ok(self.b().icmp_imm(if negated { test.inverse() } else { test }, word, 0));
+            }
             Kind::Less | Kind::Equal => {
                 let too_wide = self.lacks("a comparison of this width", node);
                 let width = self.graph.common_width(&[a, b], self.bits(part)).ok_or(too_wide)?;

@@ -6,8 +6,11 @@
 
 use super::{Ahead, Emitter, HALVES, Part};
 use crate::vectorize::graph::{CarryId, Kind, Node, Width};
-use crate::vectorize::refusal::Result;
+use crate::vectorize::refusal::{Refusal, Result};
 use heliac_ir::{BinOp, Mve, Type, Value};
+
+/// How many pieces the sums of one loop may be taken into.
+const MAX_ADDENDS: u32 = 1000;
 
 /// Whose a total is: a variable's own, or that of every variable with this term and mask.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +33,7 @@ pub(super) struct Sums {
     totals: Vec<Total>,
     /// What must be added to a variable after the loop: a factor times a shared total.
     shares: Vec<(Owner, Node, usize)>,
+    addends: u32,
 }
 
 /// `factor * node` where `mask` holds, modulo 2 to the `bits`.
@@ -75,6 +79,10 @@ impl Emitter<'_> {
     }
 
     pub(super) fn add_up(&mut self, sums: &mut Sums, addend: Addend) -> Result<()> {
+        sums.addends += 1;
+        if sums.addends > MAX_ADDENDS {
+            return Err(Refusal::TooLarge);
+        }
         let node = self.graph.low_bits(addend.node, addend.bits);
         let addend = Addend { node, ..addend };
         let (kind, [a, b, c]) = self.graph.get(node);

@@ -311,12 +311,16 @@ impl Graph {
 
     /// `node / 2^count`, if it is a product with that factor among its constants.
     pub fn without_factor(&mut self, node: Node, count: u32) -> Option<Node> {
+        self.factor_out(node, count, 4)
+    }
+
+    fn factor_out(&mut self, node: Node, count: u32, levels: u32) -> Option<Node> {
         let quotient = match self.get(node) {
             (Kind::Int(value), _) if value.trailing_zeros() >= count => self.int(value >> count),
-            (Kind::Mul, [a, b, _]) => match self.without_factor(b, count) {
+            (Kind::Mul, [a, b, _]) if levels > 0 => match self.factor_out(b, count, levels - 1) {
                 Some(b) => self.mul(a, b),
                 None => {
-                    let a = self.without_factor(a, count).filter(|_| !self.same(a, b))?;
+                    let a = self.factor_out(a, count, levels - 1).filter(|_| !self.same(a, b))?;
                     self.mul(a, b)
                 }
             },
@@ -455,79 +459,5 @@ impl Graph {
         let idiom = (class == Class::Int).then(|| self.select_idiom(condition, a, b)).flatten();
         let range = self.range(a).hull(self.range(b));
         idiom.unwrap_or_else(|| self.make(Kind::Select, &[condition, a, b], class, range))
-    }
-
-    /// A choice on `p < q` that is a minimum, a maximum, a clamp or an absolute value.
-    fn select_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
-        let (Kind::Less, [p, q, _]) = self.get(condition) else {
-            return self.saturation_idiom(condition, a, b);
-        };
-        if let Some(clamp) = self.clamp_idiom(p, q, a, b) {
-            return Some(clamp);
-        }
-        let is_difference = |x: Node, from: Node, minus: Node| {
-            let (kind, [left, right, _]) = self.get(x);
-            kind == Kind::Sub && self.same(left, from) && self.same(right, minus)
-        };
-        let is_negation = |x: Node| {
-            let (kind, [zero, inner, _]) = self.get(x);
-            let (inner_kind, [left, right, _]) = self.get(p);
-            kind == Kind::Sub && self.as_int(zero) == Some(0) && self.same(inner, p)
-                || inner_kind == Kind::Sub && is_difference(x, right, left)
-        };
-        if self.same(a, p) && self.same(b, q) {
-            Some(self.min(p, q))
-        } else if self.same(a, q) && self.same(b, p) {
-            Some(self.max(p, q))
-        } else if is_difference(a, q, p) && is_difference(b, p, q) {
-            let difference = self.sub(p, q);
-            Some(self.abs(difference))
-        } else if matches!(self.as_int(q), Some(0 | 1)) && is_negation(a) && self.same(b, p) {
-            Some(self.abs(p))
-        } else {
-            None
-        }
-    }
-
-    /// `p < q ? a : b`, where one side is a constant and the other rises with `p` and passes that
-    /// constant between `q - 1` and `q`.
-    fn clamp_idiom(&mut self, p: Node, q: Node, a: Node, b: Node) -> Option<Node> {
-        let edge = self.as_int(q)?;
-        let (bound, rising) = if self.as_int(a).is_some() { (a, b) } else { (b, a) };
-        let [below, above] = [edge - 1, edge].map(|at| {
-            let at = self.int(at);
-            self.rising_function(rising, p, at).and_then(|value| self.as_int(value))
-        });
-        let rising = self.rising_function(rising, p, p)?;
-        let passes = (below?..=above?).contains(&self.as_int(bound)?);
-        passes.then(|| if bound == a { self.max(rising, bound) } else { self.min(rising, bound) })
-    }
-
-    /// `node` with `at` in place of `of`, if it never falls as that rises. Promises are left out,
-    /// since they held only on one side of a choice.
-    fn rising_function(&mut self, node: Node, of: Node, at: Node) -> Option<Node> {
-        if self.same(node, of) {
-            return Some(at);
-        }
-        let (kind, [inner, constant, _]) = self.get(node);
-        let rises = match kind {
-            Kind::Mul => self.as_int(constant)? > 0,
-            Kind::Add | Kind::Shr | Kind::Min | Kind::Max => self.as_int(constant).is_some(),
-            _ => false,
-        };
-        let inner = rises.then(|| self.rising_function(inner, of, at))??;
-        self.common_width(&[inner], 64)?;
-        Some(self.rebuilt(node, &[inner, constant]))
-            .filter(|&new| self.common_width(&[new], 64).is_some())
-    }
-
-    /// `x == MIN ? MAX : -x` and `x == MIN ? MAX : |x|`, which are those results clamped.
-    fn saturation_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
-        let (Kind::Equal, [x, least, _]) = self.get(condition) else { return None };
-        let least = self.as_int(least).filter(|&least| least < 0)?;
-        let is_at_most = self.range(x).is_within(Interval::new(least, -least - 1));
-        let (negated, absolute) = (self.negate(x), self.abs(x));
-        let exact = [negated, absolute].into_iter().find(|&exact| self.same(exact, b))?;
-        (is_at_most && self.as_int(a) == Some(-least - 1)).then(|| self.min(exact, a))
     }
 }

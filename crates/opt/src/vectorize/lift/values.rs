@@ -196,10 +196,10 @@ impl Lifter<'_> {
             Op::Intrinsic(intrinsic) if ty.is_int() && ty != Type::I1 => {
                 match self.intrinsic(value, intrinsic)? {
                     Some(node) => node,
-                    None => return self.opaque(value, 0),
+                    None => return self.opaque(value),
                 }
             }
-            _ => return self.opaque(value, 0),
+            _ => return self.opaque(value),
         })
     }
 
@@ -294,8 +294,16 @@ impl Lifter<'_> {
                 let low = if self.graph.range(a).low < 0 { 1 - divisor } else { 0 };
                 Ok(self.graph.within(remainder, Interval::new(low, divisor - 1)))
             }
-            _ if mask == Graph::TRUE => self.opaque(value, self.depth()),
-            _ => Err(Refusal::NoInstruction("a division", self.graph.origin)),
+            _ => {
+                // Where the source does not divide, the divisor must not be 0.
+                let (one, ty) = (self.graph.int(1), Type::Int(bits));
+                let divisor = self.graph.select(mask, b, one);
+                let kind =
+                    Opaque { op: Op::Binary(op), flags: Flags::empty(), operand: ty, result: ty };
+                // The counter keeps it in its loop, which may never run.
+                let counter = self.graph.counter(self.depth());
+                Ok(self.graph.opaque(kind, &[a, divisor, counter]))
+            }
         }
     }
 
@@ -333,7 +341,7 @@ impl Lifter<'_> {
         Ok(Some(self.graph.clamp(unbounded, bounds)))
     }
 
-    fn opaque(&mut self, value: Value, depth: usize) -> Result<Node> {
+    fn opaque(&mut self, value: Value) -> Result<Node> {
         let inst = self.func.inst(value);
         let unsupported =
             Refusal::Unsupported("an operation that lanes cannot do", self.graph.origin);
@@ -354,11 +362,7 @@ impl Lifter<'_> {
         }
         let (flags, result) = (inst.flags() & Flags::FAST, self.func.ty(value));
         let kind = Kind::Opaque(Opaque { op: inst.op, flags, operand, result });
-        // An operation that may trap is a new one wherever it stands.
-        if depth > 0 {
-            args.push(self.graph.counter(depth));
-        }
-        Ok(self.graph.anchored(kind, &args, result, depth))
+        Ok(self.graph.anchored(kind, &args, result, 0))
     }
 
     /// A choice between the operands of a comparison, where NaNs and the sign of zero do not count.

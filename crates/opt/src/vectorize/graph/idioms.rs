@@ -1,0 +1,114 @@
+//! Choices that are minima, maxima, clamps or absolute values in disguise.
+
+use super::{Graph, Kind, Node};
+use heliac_analysis::Interval;
+use heliac_ir::BinOp;
+
+impl Graph {
+    /// A choice on `p < q` that is a minimum, a maximum, a clamp or an absolute value.
+    pub(super) fn select_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
+        let (Kind::Less, [p, q, _]) = self.get(condition) else {
+            return self
+                .saturation_idiom(condition, a, b)
+                .or_else(|| self.shift_idiom(condition, a, b));
+        };
+        if let Some(clamp) = self.clamp_idiom(p, q, a, b) {
+            return Some(clamp);
+        }
+        let is_difference = |x: Node, from: Node, minus: Node| {
+            let (kind, [left, right, _]) = self.get(x);
+            kind == Kind::Sub && self.same(left, from) && self.same(right, minus)
+        };
+        let is_negation = |x: Node| {
+            let (kind, [zero, inner, _]) = self.get(x);
+            let (inner_kind, [left, right, _]) = self.get(p);
+            kind == Kind::Sub && self.as_int(zero) == Some(0) && self.same(inner, p)
+                || inner_kind == Kind::Sub && is_difference(x, right, left)
+        };
+        if self.same(a, p) && self.same(b, q) {
+            Some(self.min(p, q))
+        } else if self.same(a, q) && self.same(b, p) {
+            Some(self.max(p, q))
+        } else if is_difference(a, q, p) && is_difference(b, p, q) {
+            let difference = self.sub(p, q);
+            Some(self.abs(difference))
+        } else if matches!(self.as_int(q), Some(0 | 1)) && is_negation(a) && self.same(b, p) {
+            Some(self.abs(p))
+        } else {
+            None
+        }
+    }
+
+    /// `p < q ? a : b`, where one side is a constant and the other rises with `p` and passes that
+    /// constant between `q - 1` and `q`.
+    fn clamp_idiom(&mut self, p: Node, q: Node, a: Node, b: Node) -> Option<Node> {
+        let edge = self.as_int(q)?;
+        let (bound, rising) = if self.as_int(a).is_some() { (a, b) } else { (b, a) };
+        let [below, above] = [edge - 1, edge].map(|at| {
+            let at = self.int(at);
+            self.rising_function(rising, p, at).and_then(|value| self.as_int(value))
+        });
+        let rising = self.rising_function(rising, p, p)?;
+        let passes = (below?..=above?).contains(&self.as_int(bound)?);
+        passes.then(|| if bound == a { self.max(rising, bound) } else { self.min(rising, bound) })
+    }
+
+    /// `node` with `at` in place of `of`, if it never falls as that rises. Promises are left out,
+    /// since they held only on one side of a choice.
+    fn rising_function(&mut self, node: Node, of: Node, at: Node) -> Option<Node> {
+        if self.same(node, of) {
+            return Some(at);
+        }
+        let (kind, [inner, constant, _]) = self.get(node);
+        let rises = match kind {
+            Kind::Mul => self.as_int(constant)? > 0,
+            Kind::Add | Kind::Shr | Kind::Min | Kind::Max => self.as_int(constant).is_some(),
+            _ => false,
+        };
+        let inner = rises.then(|| self.rising_function(inner, of, at))??;
+        self.common_width(&[inner], 64)?;
+        Some(self.rebuilt(node, &[inner, constant]))
+            .filter(|&new| self.common_width(&[new], 64).is_some())
+    }
+
+    /// `x << k >> k == x ? x << k : x < 0 ? MIN : MAX`, which is the shift clamped.
+    fn shift_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
+        let (Kind::Equal, [p, q, _]) = self.get(condition) else { return None };
+        let (x, shifted, width) = [(p, q), (q, p)].into_iter().find_map(|(back, x)| {
+            let (Kind::Shr, [wrapped, count, _]) = self.get(back) else { return None };
+            let (Kind::Wrap(width), [shifted, ..]) = self.get(wrapped) else { return None };
+            let (Kind::Shl, [operand, by, _]) = self.get(shifted) else { return None };
+            let is_it = width.signed && self.same(by, count) && self.fits(x, width);
+            let (operand, low) = (self.low_bits(operand, width.bits), self.low_bits(x, width.bits));
+            let result = self.low_bits(a, width.bits);
+            (is_it && self.same(operand, low) && self.same(result, shifted))
+                .then(|| (x, self.shl(x, count), width))
+        })?;
+        let (bounds, [first, second, third]) = (width.range(), self.get(b).1);
+        let is_bound = match (self.kind(b), self.get(first)) {
+            (Kind::Select, (Kind::Less, [tested, zero, _])) => {
+                let has_same_sign = self.same(tested, x)
+                    || self.kind(x) == Kind::Shr && self.same(self.get(x).1[0], tested);
+                has_same_sign
+                    && [zero, second, third].map(|node| self.as_int(node))
+                        == [0, bounds.low, bounds.high].map(Some)
+            }
+            (Kind::Bitwise(BinOp::Xor), _) => {
+                let sign = self.shr_int(x, width.bits - 1);
+                self.same(first, sign) && self.as_int(second) == Some(bounds.high)
+            }
+            _ => false,
+        };
+        is_bound.then(|| self.clamp(shifted, bounds))
+    }
+
+    /// `x == MIN ? MAX : -x` and `x == MIN ? MAX : |x|`, which are those results clamped.
+    fn saturation_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
+        let (Kind::Equal, [x, least, _]) = self.get(condition) else { return None };
+        let least = self.as_int(least).filter(|&least| least < 0)?;
+        let is_at_most = self.range(x).is_within(Interval::new(least, -least - 1));
+        let (negated, absolute) = (self.negate(x), self.abs(x));
+        let exact = [negated, absolute].into_iter().find(|&exact| self.same(exact, b))?;
+        (is_at_most && self.as_int(a) == Some(-least - 1)).then(|| self.min(exact, a))
+    }
+}
