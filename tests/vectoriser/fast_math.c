@@ -75,6 +75,58 @@ NOINLINE void crossed_product(float *restrict o, const float *restrict a, int n)
   }
 }
 
+// remark: approximated functions
+NOINLINE void exponentials(float *restrict o, const float *restrict a, int n) {
+  FOR(i, n) o[i] = __builtin_expf(a[i]);
+}
+
+// remark: approximated functions
+NOINLINE void logarithms(float *restrict o, const float *restrict a, int n) {
+  FOR(i, n) o[i] = __builtin_logf(a[i]);
+  FOR(i, n) o[n + i] = __builtin_log2f(a[i]);
+  FOR(i, n) o[2 * n + i] = __builtin_log10f(a[i]);
+}
+
+// remark: approximated functions
+NOINLINE void waves(float *restrict o, const float *restrict a, int n) {
+  FOR(i, n) o[i] = __builtin_sinf(a[i]);
+  FOR(i, n) o[n + i] = __builtin_cosf(a[i]);
+}
+
+// remark: 8 lanes
+NOINLINE void last_half_maximum(float *restrict o, const float *restrict a, int n) {
+  static _Float16 data[64];
+  _Float16 high = -9;
+  int at = -1;
+  FOR(i, n) data[i] = a[i + n];
+  FOR(i, n) if (data[i] >= high) high = data[i], at = i;
+  o[0] = high, o[1] = at;
+}
+
+static int is_off(float got, double wanted, double scale) {
+  return __builtin_fabs(got - wanted) > 5e-7 * __builtin_fabs(scale) + 2e-38;
+}
+
+// Prints how many results are not close to those in double precision.
+static void check_functions(void) {
+  static float x[501], y[1503];
+  int off[3] = {0};
+  FOR(i, 501) x[i] = (s32)rnd() / 2147483648.0f * (i % 2 ? 88.7f : 2);
+  x[0] = -200, x[1] = 0, exponentials(y, x, 501);
+  FOR(i, 501) off[0] += is_off(y[i], __builtin_exp(x[i]), __builtin_exp(x[i]));
+  FOR(i, 501) x[i] = __builtin_exp(i < 2 ? 0 : x[i] * 0.9);
+  logarithms(y, x, 501);
+  FOR(i, 1503) {
+    double wanted = __builtin_log(x[i % 501]);
+    wanted *= i < 501 ? 1 : i < 1002 ? 1.4426950408889634 : 0.4342944819032518;
+    off[1] += is_off(y[i], wanted, wanted);
+  }
+  FOR(i, 501) x[i] = (s32)rnd() / 2147483648.0f * (i % 2 ? 100000 : 7);
+  waves(y, x, 501);
+  FOR(i, 1002) off[2] += is_off(y[i], i < 501 ? __builtin_sin(x[i]) : __builtin_cos(x[i - 501]), 1);
+  printf("%d %d %d\n", off[0], off[1], off[2]);
+}
+
 float in[300], out[100];
 
 // Signs of zero are free under -ffast-math.
@@ -89,5 +141,6 @@ static void report(const char *name) {
 int main(void) {
   FOR(i, 300) in[i] = (int)(rnd() >> 8) % 9 - 4;
   RUN(dot) RUN(unrolled_sum) RUN(half_dot) RUN(first_minimum) RUN(positive_sum)
-  RUN(complex_product) RUN(add_conjugate_product) RUN(crossed_product)
+  RUN(complex_product) RUN(add_conjugate_product) RUN(crossed_product) RUN(last_half_maximum)
+  check_functions();
 }

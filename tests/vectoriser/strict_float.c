@@ -71,6 +71,19 @@ NOINLINE void quotients(float *restrict o, const float *restrict a, int n) {
   FOR(i, n) o[i] = (a[i] * 3 + 1) * (a[i + 2] - 4) * (a[i + 3] + 5) / (a[i + 1] * 7 - 2);
 }
 
+// uses: vcvt.s32.f32 letp
+NOINLINE void to_clipped(s32 *restrict o, const float *restrict a, int n) {
+  FOR(i, n) {
+    int64_t y = a[i + 200] * 32768.0f;
+    o[i] = y > INT32_MAX ? INT32_MAX : y < INT32_MIN ? INT32_MIN : y;
+  }
+}
+
+// remark: no instruction for this mathematical function
+NOINLINE void exact_exponentials(float *restrict o, const float *restrict a, int n) {
+  FOR(i, n) o[i] = __builtin_expf(a[i + 200] / 9999);
+}
+
 float in[300], out[150];
 #define RUN(f) FOR(n, 41) f((void *)out, (void *)in, n), show(#f, out, sizeof out);
 
@@ -78,5 +91,5 @@ int main(void) {
   FOR(i, 300) in[i] = (s32)rnd() / (i < 200 ? 1000.0f * (1 + i % 7 * 99) : 20000.0f);
   in[200] = 0.99999994f, in[201] = -1, in[202] = 0, in[203] = -0.0f, in[204] = 5;
   RUN(halves) RUN(sum) RUN(peak) RUN(filter) RUN(complex_square) RUN(to_fixed) RUN(from_fixed)
-  RUN(quotients)
+  RUN(quotients) RUN(to_clipped) RUN(exact_exponentials)
 }

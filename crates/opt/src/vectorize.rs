@@ -131,7 +131,7 @@ fn apply(
     );
     cx.remark(RemarkKind::Analysis, func, origin, text);
     rejected.into_iter().for_each(|text| cx.remark(RemarkKind::Analysis, func, origin, text));
-    let overlaps = safety.checks.len() - nest.assumptions.len();
+    let overlaps = safety.overlap_checks;
     if overlaps > 0 {
         let text = format!(
             "{overlaps} run-time overlap check(s) choose between it and a scalar copy; `restrict` may remove them"

@@ -6,6 +6,7 @@
 
 mod access;
 mod complex;
+mod elementary;
 mod fixed_point;
 mod float;
 mod generic;
@@ -147,7 +148,9 @@ struct Emitter<'a> {
     uses: FxHashMap<Node, u32>,
     /// For each access, the accesses that no loop separates from it.
     runs: FxHashMap<AccessId, Vec<AccessId>>,
-    last_block: Block,
+    /// Whether a node can be computed in lanes of so many bits.
+narrow: FxHashMap<(Node, u32), bool>,
+last_block: Block,
     frequencies: Frequencies,
     forms: Vec<&'static str>,
 }
@@ -195,7 +198,7 @@ pub fn emit(
         live,
         uses,
         runs,
-        last_block: start,
+        narrow: FxHashMap::default(), last_block: start,
         frequencies: vec![(start, Trips::ONCE)],
         forms: Vec::new(),
     };

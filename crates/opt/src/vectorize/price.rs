@@ -34,6 +34,9 @@ const WEIGHTS: [f64; 4] = [0.35, 0.35, 0.18, 0.12];
 /// The cycles and bytes of the code around any nest, which a plan cannot save.
 const AROUND: Price = Price { cycles: Trips([10.0; 4]), bytes: 60.0 };
 
+/// A guess at the cycles of a library routine, such as `cosf`.
+const CALL: f64 = 60.0;
+
 impl Trips {
     pub const ONCE: Self = Self([1.0; 4]);
 
@@ -83,6 +86,8 @@ impl Price {
 /// The code for a plan, as a function whose parameters are the nest's inputs.
 pub struct Trial {
     func: Function,
+/// The time spent in library routines.
+library: Price,
     frequencies: Frequencies,
 }
 
@@ -132,7 +137,10 @@ impl Trial {
         cleanup::remove_dead_code(&mut func);
         cleanup::simplify(&mut func);
         cleanup::merge_common_values(&mut func, module);
-        Ok(Self { func, frequencies: emitted.frequencies })
+        let calls = |block: Block| func.insts(block).filter(|&inst| design.target.becomes_call(&func, inst)).count();
+        let called = |&(block, frequency): &(Block, Trips)| (BlockPrice { cycles: CALL * calls(block) as f64, bytes: 0 }, frequency);
+        let library = total(emitted.frequencies.iter().map(called));
+        Ok(Self { func, frequencies: emitted.frequencies, library })
     }
 
     /// From the throughput of each instruction. It is quick, and misses stalls.
@@ -141,7 +149,7 @@ impl Trial {
         let live = self.frequencies.iter().filter(|(block, _)| !self.func.is_removed(*block));
         total(live.map(|&(block, frequency)| {
             (throughput::price(&self.func, &forest, block, cx.target), frequency)
-        }))
+        })).plus(self.library, Trips::ONCE, 1.0)
     }
 
     /// From the back end, after the passes that would follow.
@@ -166,7 +174,7 @@ impl Trial {
                 .reduce(|a, b| a.zip(b, f64::min));
             known.get(&block).copied().or(least).unwrap_or_default()
         };
-        Some(total(self.func.blocks().map(|block| (prices[block], frequency(block)))))
+        Some(total(self.func.blocks().map(|block| (prices[block], frequency(block)))).plus(self.library, Trips::ONCE, 1.0))
     }
 }
 

@@ -13,6 +13,7 @@ use super::nest::{Nest, NestLoop};
 use super::plan::{Across, Jam, Plan, Shape, Tail};
 use super::price::{Price, Trial, Trips};
 use super::readings::readings;
+use super::recurrence::{Recurrence, classify};
 use super::refusal::{Refusal, Result};
 use crate::{Context, OptLevel};
 use heliac_analysis::Loop;
@@ -31,6 +32,9 @@ const ROOT_MARGIN: f64 = 0.15;
 const UNROLLING_GAIN: f64 = 0.92;
 /// A nest with more nodes than this gets only simple plans.
 const MAX_COPIED_NODES: usize = 300;
+
+/// Iterations below this, and a vector more, have numbers that fit 16 bits.
+const MAX_NUMBERED: i128 = 0xff00;
 
 pub struct Choice {
     pub graph: Graph,
@@ -235,7 +239,8 @@ impl Race<'_> {
         if self.candidates.iter().any(|known| known.reading == reading && known.plan == plan) {
             return Ok(());
         }
-        let safety = self.dependences[reading].safety(&mut self.graphs[reading], &plan)?;
+        let mut safety = self.dependences[reading].safety(&mut self.graphs[reading], &plan)?;
+self.bound_places(reading, &plan, &mut safety);
         let is_forced = plan
             .across
             .and_then(|across| self.nests[reading].find(across.header))
@@ -246,6 +251,20 @@ impl Race<'_> {
         let price = self.trial(reading, &plan, &safety)?.rough_price(self.search.cx);
         self.candidates.push(Candidate { reading, plan, safety, price });
         Ok(())
+    }
+
+    /// A loop that notes places in eight lanes must be short enough to number them there.
+    fn bound_places(&mut self, reading: usize, plan: &Plan, safety: &mut Safety) {
+        let (graph, nest) = (&mut self.graphs[reading], &self.nests[reading]);
+        let across = plan.across.filter(|&across| lanes_of(across) == 8);
+        let Some(lp) = across.and_then(|across| nest.find(across.header)).filter(|lp| !lp.carries.is_empty()) else { return };
+        let is_place = |found: &(_, Recurrence)| matches!(found.1, Recurrence::Place { .. });
+        if graph.depth(lp.trips) == 0 && classify(graph, nest, lp).is_ok_and(|all| all.iter().any(is_place)) {
+            let limit = graph.int(MAX_NUMBERED);
+            let is_short = graph.less(lp.trips, limit);
+            safety.checks.extend(Some(is_short).filter(|&check| check != Graph::TRUE));
+            safety.is_short = is_short != Graph::FALSE;
+        }
     }
 
     fn add_simple_plans(&mut self) {

@@ -19,7 +19,7 @@ use super::{Emitter, HALVES, Part};
 use crate::vectorize::graph::{Clamp, Kind, Node, Width};
 use crate::vectorize::refusal::Result;
 use heliac_analysis::Interval;
-use heliac_ir::{BinOp, IntPred, Intrinsic, Mve, Value};
+use heliac_ir::{BinOp, CastOp, IntPred, Intrinsic, Mve, Op, Value, sign_extend};
 
 /// `operand >> count`, after adding half of what is shifted out if it `rounds`.
 #[derive(Clone, Copy)]
@@ -383,7 +383,7 @@ impl Emitter<'_> {
         let (kind, [a, b, _]) = self.graph.get(node);
         let negated = |this: &mut Self, x: Node| {
             let (Kind::Mul, [inner, factor, _]) = this.graph.get(x) else { return None };
-            let factor = this.graph.as_int(factor)?;
+            let factor = sign_extend(this.graph.as_int(factor)? as u128, 2 * bits);
             Some(this.graph.mul_int(inner, -factor))
         };
         let pair = match kind {
@@ -633,6 +633,11 @@ impl Emitter<'_> {
                     let operands = [self.exact(a, part)?, self.exact(b, part)?];
                     return Ok(self.b().intrinsic(op, &operands, ty));
                 }
+            }
+            (Kind::Opaque(cast), _) if cast.op == Op::Cast(CastOp::FpToSi) && width.signed && cast.operand.bits() == bits => {
+                self.check_float(cast.operand, node)?;
+                let source = self.floats(a, part)?;
+                return Ok(self.b().intrinsic(Intrinsic::FpToSiSat, &[source], ty));
             }
             (Kind::Abs, _) if width.signed && self.graph.fits(a, width) => {
                 let (value, zero) = (self.exact(a, part)?, self.func.int(ty, 0));

@@ -1,6 +1,7 @@
 //! Floating point across lanes. Every operation is the source's own, in the source's order, and
 //! a product is fused only where the flags of both it and its user allow that.
 
+use super::elementary::is_approximated;
 use super::{Emitter, HALVES, Part};
 use crate::vectorize::graph::{Class, Kind, Node, Opaque, Width};
 use crate::vectorize::refusal::{Refusal, Result};
@@ -207,6 +208,19 @@ impl Emitter<'_> {
                 }
                 Ok(self.b().insert(Inst::new(opaque.op, &args).with_flags(opaque.flags), ty))
             }
+            _ if is_approximated(opaque) && bits == 32 => {
+                let x = self.floats(a, part)?;
+                Ok(self.elementary(opaque.op, x))
+            }
+            // Rounding twice does no harm to these, as `float` has over twice the digits.
+            _ if bits == 16 && (is_approximated(opaque) || matches!(opaque.op, Op::Binary(BinOp::FDiv) | Op::Intrinsic(Sqrt))) => {
+                let single = Type::Float;
+                let widen = Opaque { op: Op::Cast(CastOp::FpExt), result: single, ..opaque };
+                let operands: Vec<Node> = self.graph.operands(node).map(|half| self.graph.opaque(widen, &[half])).collect();
+                let wide = self.graph.opaque(Opaque { operand: single, result: single, ..opaque }, &operands);
+                let narrowed = self.graph.opaque(Opaque { op: Op::Cast(CastOp::FpTrunc), operand: single, ..opaque }, &[wide]);
+                self.floats(narrowed, part)
+            }
             // The lanes of a vector of `float` are the scalar unit's registers.
             Op::Binary(BinOp::FDiv) | Op::Intrinsic(Sqrt) if bits == 32 => {
                 let operands = self.float_operands(node, part)?;
@@ -272,6 +286,12 @@ impl Emitter<'_> {
         let (bits, own) = (ty.element_bits(), opaque.result.bits());
         if own > bits {
             return Err(self.lacks("a conversion of this width", node));
+        }
+        if opaque.operand.bits() < bits && part != Part::Whole && opaque.op != Op::Cast(CastOp::Bitcast) {
+            let widen = Opaque { op: Op::Cast(CastOp::FpExt), result: Type::Float, ..opaque };
+            let wide = self.graph.opaque(widen, &[source]);
+            let converted = self.graph.opaque(Opaque { operand: Type::Float, ..opaque }, &[wide]);
+            return self.low(converted, part, needed);
         }
         let cast = match opaque.op {
             Op::Cast(CastOp::Bitcast) => {

@@ -104,32 +104,27 @@ impl Emitter<'_> {
     }
 
     /// How to read `node` if it fits whole lanes, and can be computed in them.
-    pub(super) fn narrow_width(&self, node: Node) -> Option<Width> {
+    pub(super) fn narrow_width(&mut self, node: Node) -> Option<Width> {
         let bits = self.bits(Part::Whole);
-        let (mut pending, mut seen) = (vec![node], Vec::new());
-        while let Some(node) = pending.pop() {
-            if !self.is_varying(node) || seen.contains(&node) {
-                continue;
-            }
-            seen.push(node);
-            let operands: Vec<Node> = self.graph.operands(node).collect();
-            let is_narrow = match self.graph.kind(node) {
-                Kind::Load(_, width) if width.bits <= bits => continue,
-                Kind::Load(..) => false,
-                Kind::Carried(_) | Kind::Final(_) => self.held(node).len() == 1,
-                Kind::Opaque(opaque) => opaque.operand.bits() <= bits,
-                Kind::Shr | Kind::Abs => self.graph.common_width(&operands[..1], bits).is_some(),
-                Kind::Min | Kind::Max | Kind::Less | Kind::Equal => {
-                    self.graph.common_width(&operands, bits).is_some()
-                }
-                _ => true,
-            };
-            if !is_narrow {
-                return None;
-            }
-            pending.extend(operands);
+        self.graph.common_width(&[node], bits).filter(|_| self.stays_narrow(node, bits))
+    }
+
+    fn stays_narrow(&mut self, node: Node, bits: u32) -> bool {
+        if let Some(&known) = self.narrow.get(&(node, bits)) {
+            return known;
         }
-        self.graph.common_width(&[node], bits)
+        let operands: Vec<Node> = self.graph.operands(node).collect();
+        let is_narrow = match self.graph.kind(node) {
+            _ if !self.is_varying(node) => return true,
+            Kind::Load(_, width) => return width.bits <= bits,
+            Kind::Carried(_) | Kind::Final(_) => self.held(node).len() == 1,
+            Kind::Opaque(opaque) => opaque.operand.bits().max(opaque.result.bits()) <= bits,
+            Kind::Shr | Kind::Abs => self.graph.common_width(&operands[..1], bits).is_some(),
+            Kind::Min | Kind::Max | Kind::Less | Kind::Equal => self.graph.common_width(&operands, bits).is_some(),
+            _ => true,
+        } && operands.into_iter().all(|operand| self.stays_narrow(operand, bits));
+        self.narrow.insert((node, bits), is_narrow);
+        is_narrow
     }
 
     pub(super) fn widen(&mut self, half: HalfLanes, signed: bool, needed: u32) -> Value {

@@ -5,7 +5,7 @@ use super::scalar::extremum;
 use super::sums::{Addend, Sums};
 use super::{Ahead, Cursor, Emitter, Part};
 use crate::vectorize::graph::{CarryId, Graph, Width};
-use crate::vectorize::nest::NestLoop;
+use crate::vectorize::nest::{Carry, NestLoop};
 use crate::vectorize::recurrence::{Event, Fold, Recurrence, Term, classify};
 use crate::vectorize::refusal::{Refusal, Result};
 use heliac_ir::{
@@ -82,7 +82,7 @@ impl Emitter<'_> {
             if carry.ty.bits() > 32 && !is_sum {
                 return Err(Refusal::UnsupportedType(carry.ty, carry.origin));
             }
-            if lanes.bits() != ty.bits() {
+            if lanes.bits() != ty.bits() || reducer.is_watched(*id) && !self.fits_lanes(carry, recurrence) {
                 return Err(too_wide);
             }
             for (_, copy, held) in before.iter().filter(|variable| variable.0 == *id) {
@@ -116,7 +116,7 @@ impl Emitter<'_> {
                         let identity = self.identity(*fold, terms, lanes)?;
                         self.func.constant(identity)
                     }
-                    Recurrence::Place { .. } if ty.element_bits() < 32 => return Err(too_wide),
+                    Recurrence::Place { .. } if ty.element_bits() < 32 && !(ty.element_bits() == 16 && self.design.safety.is_short) => return Err(too_wide),
                     Recurrence::Place { .. } | Recurrence::Delay => self.b().zero(lanes),
                 };
                 self.partial(&mut reducer, (*id, *copy), start);
@@ -127,6 +127,13 @@ impl Emitter<'_> {
             }
         }
         Ok(reducer)
+    }
+
+    /// Whether whole lanes hold every value of an extremum, read as it is.
+    fn fits_lanes(&self, carry: &Carry, recurrence: &Recurrence) -> bool {
+        let bits = self.bits(Part::Whole);
+        let is_signed = matches!(recurrence, Recurrence::Reduction(Fold::Extremum { signed: true, .. }, _));
+        carry.ty.bits() <= bits || is_signed && self.graph.fits(carry.current, Width::signed(bits))
     }
 
     pub(super) fn identity(&self, fold: Fold, terms: &[Term], ty: Type) -> Result<Constant> {
@@ -361,7 +368,9 @@ impl Emitter<'_> {
             .plus_int(lanes.count.into());
         let done = self.induction(&done)?;
         let done = self.as_integer(done);
-        let done = self.b().splat(done, lanes.count);
+        let element = self.vector_type(Part::Whole).element();
+let done = self.b().resize(done, element, false);
+let done = self.b().splat(done, lanes.count);
         self.update(reducer, id, done, mask);
         Ok(())
     }
@@ -469,6 +478,7 @@ impl Emitter<'_> {
             (places, greatest) = (self.b().select(is_peak, places, neutral), !first);
         }
         let place = self.fold_lanes(Fold::Extremum { greatest, signed: false }, places);
+let place = self.b().resize(place, Type::I32, false);
         let lanes = self.vector_loop().count;
         (place, self.b().icmp_imm(IntPred::Uge, place, lanes.into()))
     }

@@ -1,0 +1,134 @@
+//! Exponentials, logarithms, sines and cosines of `float`, where fast-math allows approximations
+//! and rules out infinities and NaNs.
+//!
+//! Each reduces its argument to a short interval, and evaluates there a polynomial that
+//! interpolates at Chebyshev nodes. The tests hold them within 5e-7 of the true value: relatively,
+//! or for sines and cosines absolutely, for arguments up to 100,000.
+
+use super::Emitter;
+use crate::vectorize::graph::Opaque;
+use heliac_ir::{BinOp, CastOp, Constant, Flags, FloatPred, Intrinsic, Op, Type, Value};
+use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E, LOG10_2, LOG10_E, PI};
+
+/// `(exp(r) - 1 - r) / r²` for `|r| <= ln 2 / 2`, from the highest power down.
+const EXP: [f64; 5] = [0.00139262681, 0.00836324667, 0.0416665541, 0.166665766, 0.5];
+/// `(ln(1 + f) - f) / f²` for `1 + f` between √½ and √2.
+const LOG: [f64; 9] = [-0.0767522676, 0.127245713, -0.13127883, 0.142046373, -0.166265929, 0.200012413, -0.250007828, 0.3333333, -0.499999976];
+/// `(sin r - r) / r³` in powers of `r²`, for `|r| <= π / 2`.
+const SIN: [f64; 5] = [-2.40675577e-08, 2.75359138e-06, -0.000198410792, 0.00833333274, -0.166666667];
+/// Below this, the exponential is subnormal or nearly so.
+const LEAST_EXPONENT: f64 = -87.0;
+/// The bits of √½.
+const HALF_ROOT: i128 = 0x3f35_04f3;
+const FRACTION_BITS: i128 = 23;
+
+pub(super) fn is_approximated(opaque: Opaque) -> bool {
+    use Intrinsic::{Cos, Exp, Log, Log2, Log10, Sin};
+    matches!(opaque.op, Op::Intrinsic(Exp | Log | Log2 | Log10 | Sin | Cos))
+        && opaque.flags.contains(Flags::AFN | Flags::NINF | Flags::NNAN)
+}
+
+impl Emitter<'_> {
+    /// `x` is four lanes of `float`.
+    pub(super) fn elementary(&mut self, op: Op, x: Value) -> Value {
+        self.note("approximated functions");
+        match op {
+            Op::Intrinsic(Intrinsic::Exp) => self.exponential(x),
+            Op::Intrinsic(Intrinsic::Sin) => self.sine(x, 0.0),
+            Op::Intrinsic(Intrinsic::Cos) => self.sine(x, 0.5),
+            Op::Intrinsic(Intrinsic::Log2) => self.logarithm(x, 1.0, LOG2_E),
+            Op::Intrinsic(Intrinsic::Log10) => self.logarithm(x, LOG10_2, LOG10_E),
+            _ => self.logarithm(x, LN_2, 1.0),
+        }
+    }
+
+    fn number(&mut self, value: f64) -> Value {
+        self.func.constant(Constant::float(Type::vector(4, Type::Float), value))
+    }
+
+    fn fused(&mut self, a: Value, b: Value, addend: Value) -> Value {
+        let ty = self.func.ty(a);
+        self.b().intrinsic(Intrinsic::Fma, &[a, b, addend], ty)
+    }
+
+    fn with_number(&mut self, op: BinOp, x: Value, number: f64) -> Value {
+        let number = self.number(number);
+        self.b().binary(op, x, number)
+    }
+
+    fn polynomial(&mut self, x: Value, coefficients: &[f64]) -> Value {
+        let highest = self.with_number(BinOp::FMul, x, coefficients[0]);
+        let start = self.with_number(BinOp::FAdd, highest, coefficients[1]);
+        coefficients[2..].iter().fold(start, |sum, &coefficient| {
+            let coefficient = self.number(coefficient);
+            self.fused(sum, x, coefficient)
+        })
+    }
+
+    /// The nearest whole number, as a `float` and as an integer.
+    fn nearest(&mut self, x: Value) -> (Value, Value) {
+        let (ty, integers) = (self.func.ty(x), self.of_bits(32));
+        let whole = self.b().intrinsic(Intrinsic::RoundEven, &[x], ty);
+        (whole, self.b().cast(CastOp::FpToSi, whole, integers))
+    }
+
+    /// `x - count * unit`, with the unit in two parts, as one `float` holds too little of it.
+    fn reduced(&mut self, x: Value, count: Value, unit: f64) -> Value {
+        let head = f64::from(unit as f32);
+        [head, unit - head].into_iter().fold(x, |rest, part| {
+            let part = self.number(-part);
+            self.fused(count, part, rest)
+        })
+    }
+
+    fn exponential(&mut self, x: Value) -> Value {
+        let (ty, scaled) = (self.func.ty(x), self.with_number(BinOp::FMul, x, LOG2_E));
+        let (count, exponent) = self.nearest(scaled);
+        let r = self.reduced(x, count, LN_2);
+        let power = self.polynomial(r, &[&EXP[..], &[1.0, 1.0]].concat());
+        let exponent = self.b().binary_imm(BinOp::Shl, exponent, FRACTION_BITS);
+        let integers = self.func.ty(exponent);
+        let bits = self.b().bitcast(power, integers);
+        let bits = self.b().binary(BinOp::Add, bits, exponent);
+        let (result, least, zero) = (self.b().bitcast(bits, ty), self.number(LEAST_EXPONENT), self.number(0.0));
+        let vanishes = self.b().fcmp(FloatPred::Olt, x, least);
+        self.b().select(vanishes, zero, result)
+    }
+
+    /// The logarithm to the base in which that of 2 is `of_two`, and that of e is `of_e`.
+    fn logarithm(&mut self, x: Value, of_two: f64, of_e: f64) -> Value {
+        let (ty, integers) = (self.func.ty(x), self.of_bits(32));
+        let bits = self.b().bitcast(x, integers);
+        let shifted = self.b().binary_imm(BinOp::Add, bits, -HALF_ROOT);
+        let exponent = self.b().binary_imm(BinOp::AShr, shifted, FRACTION_BITS);
+        let scale = self.b().binary_imm(BinOp::Shl, exponent, FRACTION_BITS);
+        let fraction = self.b().binary(BinOp::Sub, bits, scale);
+        let fraction = self.b().bitcast(fraction, ty);
+        let f = self.with_number(BinOp::FAdd, fraction, -1.0);
+        let coefficients: Vec<f64> = LOG.iter().chain(&[1.0]).map(|natural| natural * of_e).collect();
+        let ratio = self.polynomial(f, &coefficients);
+        let (small, of_two) = (self.b().binary(BinOp::FMul, ratio, f), self.number(of_two));
+        let exponent = self.b().cast(CastOp::SiToFp, exponent, ty);
+        self.fused(exponent, of_two, small)
+    }
+
+    /// The sine of `x` plus so many half turns.
+    fn sine(&mut self, x: Value, phase: f64) -> Value {
+        let (ty, mut turns) = (self.func.ty(x), self.with_number(BinOp::FMul, x, FRAC_1_PI));
+        if phase != 0.0 {
+            turns = self.with_number(BinOp::FAdd, turns, phase);
+        }
+        let (mut count, whole) = self.nearest(turns);
+        if phase != 0.0 {
+            count = self.with_number(BinOp::FAdd, count, -phase);
+        }
+        let r = self.reduced(x, count, PI);
+        let square = self.b().binary(BinOp::FMul, r, r);
+        let ratio = self.polynomial(square, &[&SIN[..], &[1.0]].concat());
+        let sine = self.b().binary(BinOp::FMul, ratio, r);
+        let (sign, integers) = (self.b().binary_imm(BinOp::Shl, whole, 31), self.func.ty(whole));
+        let bits = self.b().bitcast(sine, integers);
+        let bits = self.b().binary(BinOp::Xor, bits, sign);
+        self.b().bitcast(bits, ty)
+    }
+}
