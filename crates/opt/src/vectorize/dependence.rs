@@ -25,14 +25,14 @@ const MAX_CHECKS: usize = 24;
 pub struct Safety {
     /// What must hold when the nest is entered.
     pub checks: Vec<Node>,
-/// How many of those are about overlap.
-pub overlap_checks: usize,
+    /// How many of those are about overlap.
+    pub overlap_checks: usize,
     /// The loads that a store of the nest may overwrite.
     pub ordered: FxHashSet<AccessId>,
     /// The loops in which a load may read what the pass before has stored.
     pub recurrent: FxHashSet<heliac_ir::Block>,
-/// The iterations of the vector loop can be numbered in 16 bits.
-pub is_short: bool,
+    /// The iterations of the vector loop can be numbered in 16 bits.
+    pub is_short: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -175,7 +175,7 @@ impl<'a> Dependences<'a> {
                 .extend(stores.body().filter(|_| is_read && (pair.is_recurrent || !is_separated)));
             if condition != Graph::TRUE && !safety.checks.contains(&condition) {
                 safety.checks.push(condition);
-safety.overlap_checks += 1;
+                safety.overlap_checks += 1;
             }
         }
         if safety.checks.len() > MAX_CHECKS { Err(Refusal::TooManyChecks) } else { Ok(safety) }

@@ -149,8 +149,8 @@ struct Emitter<'a> {
     /// For each access, the accesses that no loop separates from it.
     runs: FxHashMap<AccessId, Vec<AccessId>>,
     /// Whether a node can be computed in lanes of so many bits.
-narrow: FxHashMap<(Node, u32), bool>,
-last_block: Block,
+    narrow: FxHashMap<(Node, u32), bool>,
+    last_block: Block,
     frequencies: Frequencies,
     forms: Vec<&'static str>,
 }
@@ -198,7 +198,8 @@ pub fn emit(
         live,
         uses,
         runs,
-        narrow: FxHashMap::default(), last_block: start,
+        narrow: FxHashMap::default(),
+        last_block: start,
         frequencies: vec![(start, Trips::ONCE)],
         forms: Vec::new(),
     };

@@ -86,8 +86,8 @@ impl Price {
 /// The code for a plan, as a function whose parameters are the nest's inputs.
 pub struct Trial {
     func: Function,
-/// The time spent in library routines.
-library: Price,
+    /// The time spent in library routines.
+    library: Price,
     frequencies: Frequencies,
 }
 
@@ -137,8 +137,12 @@ impl Trial {
         cleanup::remove_dead_code(&mut func);
         cleanup::simplify(&mut func);
         cleanup::merge_common_values(&mut func, module);
-        let calls = |block: Block| func.insts(block).filter(|&inst| design.target.becomes_call(&func, inst)).count();
-        let called = |&(block, frequency): &(Block, Trips)| (BlockPrice { cycles: CALL * calls(block) as f64, bytes: 0 }, frequency);
+        let calls = |block: Block| {
+            func.insts(block).filter(|&inst| design.target.becomes_call(&func, inst)).count()
+        };
+        let called = |&(block, frequency): &(Block, Trips)| {
+            (BlockPrice { cycles: CALL * calls(block) as f64, bytes: 0 }, frequency)
+        };
         let library = total(emitted.frequencies.iter().map(called));
         Ok(Self { func, frequencies: emitted.frequencies, library })
     }
@@ -149,7 +153,8 @@ impl Trial {
         let live = self.frequencies.iter().filter(|(block, _)| !self.func.is_removed(*block));
         total(live.map(|&(block, frequency)| {
             (throughput::price(&self.func, &forest, block, cx.target), frequency)
-        })).plus(self.library, Trips::ONCE, 1.0)
+        }))
+        .plus(self.library, Trips::ONCE, 1.0)
     }
 
     /// From the back end, after the passes that would follow.
@@ -174,7 +179,11 @@ impl Trial {
                 .reduce(|a, b| a.zip(b, f64::min));
             known.get(&block).copied().or(least).unwrap_or_default()
         };
-        Some(total(self.func.blocks().map(|block| (prices[block], frequency(block)))).plus(self.library, Trips::ONCE, 1.0))
+        Some(total(self.func.blocks().map(|block| (prices[block], frequency(block)))).plus(
+            self.library,
+            Trips::ONCE,
+            1.0,
+        ))
     }
 }
 

@@ -240,7 +240,7 @@ impl Race<'_> {
             return Ok(());
         }
         let mut safety = self.dependences[reading].safety(&mut self.graphs[reading], &plan)?;
-self.bound_places(reading, &plan, &mut safety);
+        self.bound_places(reading, &plan, &mut safety);
         let is_forced = plan
             .across
             .and_then(|across| self.nests[reading].find(across.header))
@@ -257,9 +257,15 @@ self.bound_places(reading, &plan, &mut safety);
     fn bound_places(&mut self, reading: usize, plan: &Plan, safety: &mut Safety) {
         let (graph, nest) = (&mut self.graphs[reading], &self.nests[reading]);
         let across = plan.across.filter(|&across| lanes_of(across) == 8);
-        let Some(lp) = across.and_then(|across| nest.find(across.header)).filter(|lp| !lp.carries.is_empty()) else { return };
+        let Some(lp) =
+            across.and_then(|across| nest.find(across.header)).filter(|lp| !lp.carries.is_empty())
+        else {
+            return;
+        };
         let is_place = |found: &(_, Recurrence)| matches!(found.1, Recurrence::Place { .. });
-        if graph.depth(lp.trips) == 0 && classify(graph, nest, lp).is_ok_and(|all| all.iter().any(is_place)) {
+        if graph.depth(lp.trips) == 0
+            && classify(graph, nest, lp).is_ok_and(|all| all.iter().any(is_place))
+        {
             let limit = graph.int(MAX_NUMBERED);
             let is_short = graph.less(lp.trips, limit);
             safety.checks.extend(Some(is_short).filter(|&check| check != Graph::TRUE));

@@ -13,9 +13,20 @@ use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E, LOG10_2, LOG10_E, PI};
 /// `(exp(r) - 1 - r) / r²` for `|r| <= ln 2 / 2`, from the highest power down.
 const EXP: [f64; 5] = [0.00139262681, 0.00836324667, 0.0416665541, 0.166665766, 0.5];
 /// `(ln(1 + f) - f) / f²` for `1 + f` between √½ and √2.
-const LOG: [f64; 9] = [-0.0767522676, 0.127245713, -0.13127883, 0.142046373, -0.166265929, 0.200012413, -0.250007828, 0.3333333, -0.499999976];
+const LOG: [f64; 9] = [
+    -0.0767522676,
+    0.127245713,
+    -0.13127883,
+    0.142046373,
+    -0.166265929,
+    0.200012413,
+    -0.250007828,
+    0.3333333,
+    -0.499999976,
+];
 /// `(sin r - r) / r³` in powers of `r²`, for `|r| <= π / 2`.
-const SIN: [f64; 5] = [-2.40675577e-08, 2.75359138e-06, -0.000198410792, 0.00833333274, -0.166666667];
+const SIN: [f64; 5] =
+    [-2.40675577e-08, 2.75359138e-06, -0.000198410792, 0.00833333274, -0.166666667];
 /// Below this, the exponential is subnormal or nearly so.
 const LEAST_EXPONENT: f64 = -87.0;
 /// The bits of √½.
@@ -90,7 +101,8 @@ impl Emitter<'_> {
         let integers = self.func.ty(exponent);
         let bits = self.b().bitcast(power, integers);
         let bits = self.b().binary(BinOp::Add, bits, exponent);
-        let (result, least, zero) = (self.b().bitcast(bits, ty), self.number(LEAST_EXPONENT), self.number(0.0));
+        let (result, least, zero) =
+            (self.b().bitcast(bits, ty), self.number(LEAST_EXPONENT), self.number(0.0));
         let vanishes = self.b().fcmp(FloatPred::Olt, x, least);
         self.b().select(vanishes, zero, result)
     }
@@ -105,7 +117,8 @@ impl Emitter<'_> {
         let fraction = self.b().binary(BinOp::Sub, bits, scale);
         let fraction = self.b().bitcast(fraction, ty);
         let f = self.with_number(BinOp::FAdd, fraction, -1.0);
-        let coefficients: Vec<f64> = LOG.iter().chain(&[1.0]).map(|natural| natural * of_e).collect();
+        let coefficients: Vec<f64> =
+            LOG.iter().chain(&[1.0]).map(|natural| natural * of_e).collect();
         let ratio = self.polynomial(f, &coefficients);
         let (small, of_two) = (self.b().binary(BinOp::FMul, ratio, f), self.number(of_two));
         let exponent = self.b().cast(CastOp::SiToFp, exponent, ty);

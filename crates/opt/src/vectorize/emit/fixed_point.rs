@@ -634,7 +634,11 @@ impl Emitter<'_> {
                     return Ok(self.b().intrinsic(op, &operands, ty));
                 }
             }
-            (Kind::Opaque(cast), _) if cast.op == Op::Cast(CastOp::FpToSi) && width.signed && cast.operand.bits() == bits => {
+            (Kind::Opaque(cast), _)
+                if cast.op == Op::Cast(CastOp::FpToSi)
+                    && width.signed
+                    && cast.operand.bits() == bits =>
+            {
                 self.check_float(cast.operand, node)?;
                 let source = self.floats(a, part)?;
                 return Ok(self.b().intrinsic(Intrinsic::FpToSiSat, &[source], ty));

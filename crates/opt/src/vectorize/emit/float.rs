@@ -213,12 +213,24 @@ impl Emitter<'_> {
                 Ok(self.elementary(opaque.op, x))
             }
             // Rounding twice does no harm to these, as `float` has over twice the digits.
-            _ if bits == 16 && (is_approximated(opaque) || matches!(opaque.op, Op::Binary(BinOp::FDiv) | Op::Intrinsic(Sqrt))) => {
+            _ if bits == 16
+                && (is_approximated(opaque)
+                    || matches!(opaque.op, Op::Binary(BinOp::FDiv) | Op::Intrinsic(Sqrt))) =>
+            {
                 let single = Type::Float;
                 let widen = Opaque { op: Op::Cast(CastOp::FpExt), result: single, ..opaque };
-                let operands: Vec<Node> = self.graph.operands(node).map(|half| self.graph.opaque(widen, &[half])).collect();
-                let wide = self.graph.opaque(Opaque { operand: single, result: single, ..opaque }, &operands);
-                let narrowed = self.graph.opaque(Opaque { op: Op::Cast(CastOp::FpTrunc), operand: single, ..opaque }, &[wide]);
+                let operands: Vec<Node> = self
+                    .graph
+                    .operands(node)
+                    .map(|half| self.graph.opaque(widen, &[half]))
+                    .collect();
+                let wide = self
+                    .graph
+                    .opaque(Opaque { operand: single, result: single, ..opaque }, &operands);
+                let narrowed = self.graph.opaque(
+                    Opaque { op: Op::Cast(CastOp::FpTrunc), operand: single, ..opaque },
+                    &[wide],
+                );
                 self.floats(narrowed, part)
             }
             // The lanes of a vector of `float` are the scalar unit's registers.
@@ -287,7 +299,10 @@ impl Emitter<'_> {
         if own > bits {
             return Err(self.lacks("a conversion of this width", node));
         }
-        if opaque.operand.bits() < bits && part != Part::Whole && opaque.op != Op::Cast(CastOp::Bitcast) {
+        if opaque.operand.bits() < bits
+            && part != Part::Whole
+            && opaque.op != Op::Cast(CastOp::Bitcast)
+        {
             let widen = Opaque { op: Op::Cast(CastOp::FpExt), result: Type::Float, ..opaque };
             let wide = self.graph.opaque(widen, &[source]);
             let converted = self.graph.opaque(Opaque { operand: Type::Float, ..opaque }, &[wide]);

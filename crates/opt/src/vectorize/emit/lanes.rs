@@ -120,7 +120,9 @@ impl Emitter<'_> {
             Kind::Carried(_) | Kind::Final(_) => self.held(node).len() == 1,
             Kind::Opaque(opaque) => opaque.operand.bits().max(opaque.result.bits()) <= bits,
             Kind::Shr | Kind::Abs => self.graph.common_width(&operands[..1], bits).is_some(),
-            Kind::Min | Kind::Max | Kind::Less | Kind::Equal => self.graph.common_width(&operands, bits).is_some(),
+            Kind::Min | Kind::Max | Kind::Less | Kind::Equal => {
+                self.graph.common_width(&operands, bits).is_some()
+            }
             _ => true,
         } && operands.into_iter().all(|operand| self.stays_narrow(operand, bits));
         self.narrow.insert((node, bits), is_narrow);

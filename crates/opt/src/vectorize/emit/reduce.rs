@@ -82,7 +82,9 @@ impl Emitter<'_> {
             if carry.ty.bits() > 32 && !is_sum {
                 return Err(Refusal::UnsupportedType(carry.ty, carry.origin));
             }
-            if lanes.bits() != ty.bits() || reducer.is_watched(*id) && !self.fits_lanes(carry, recurrence) {
+            if lanes.bits() != ty.bits()
+                || reducer.is_watched(*id) && !self.fits_lanes(carry, recurrence)
+            {
                 return Err(too_wide);
             }
             for (_, copy, held) in before.iter().filter(|variable| variable.0 == *id) {
@@ -116,7 +118,12 @@ impl Emitter<'_> {
                         let identity = self.identity(*fold, terms, lanes)?;
                         self.func.constant(identity)
                     }
-                    Recurrence::Place { .. } if ty.element_bits() < 32 && !(ty.element_bits() == 16 && self.design.safety.is_short) => return Err(too_wide),
+                    Recurrence::Place { .. }
+                        if ty.element_bits() < 32
+                            && !(ty.element_bits() == 16 && self.design.safety.is_short) =>
+                    {
+                        return Err(too_wide);
+                    }
                     Recurrence::Place { .. } | Recurrence::Delay => self.b().zero(lanes),
                 };
                 self.partial(&mut reducer, (*id, *copy), start);
@@ -132,7 +139,8 @@ impl Emitter<'_> {
     /// Whether whole lanes hold every value of an extremum, read as it is.
     fn fits_lanes(&self, carry: &Carry, recurrence: &Recurrence) -> bool {
         let bits = self.bits(Part::Whole);
-        let is_signed = matches!(recurrence, Recurrence::Reduction(Fold::Extremum { signed: true, .. }, _));
+        let is_signed =
+            matches!(recurrence, Recurrence::Reduction(Fold::Extremum { signed: true, .. }, _));
         carry.ty.bits() <= bits || is_signed && self.graph.fits(carry.current, Width::signed(bits))
     }
 
@@ -369,8 +377,8 @@ impl Emitter<'_> {
         let done = self.induction(&done)?;
         let done = self.as_integer(done);
         let element = self.vector_type(Part::Whole).element();
-let done = self.b().resize(done, element, false);
-let done = self.b().splat(done, lanes.count);
+        let done = self.b().resize(done, element, false);
+        let done = self.b().splat(done, lanes.count);
         self.update(reducer, id, done, mask);
         Ok(())
     }
@@ -478,7 +486,7 @@ let done = self.b().splat(done, lanes.count);
             (places, greatest) = (self.b().select(is_peak, places, neutral), !first);
         }
         let place = self.fold_lanes(Fold::Extremum { greatest, signed: false }, places);
-let place = self.b().resize(place, Type::I32, false);
+        let place = self.b().resize(place, Type::I32, false);
         let lanes = self.vector_loop().count;
         (place, self.b().icmp_imm(IntPred::Uge, place, lanes.into()))
     }
