@@ -79,7 +79,7 @@ NOINLINE void to_clipped(s32 *restrict o, const float *restrict a, int n) {
   }
 }
 
-// remark: no instruction for this mathematical function
+// remark: it calls `expf`
 NOINLINE void exact_exponentials(float *restrict o, const float *restrict a, int n) {
   FOR(i, n) o[i] = __builtin_expf(a[i + 200] / 9999);
 }

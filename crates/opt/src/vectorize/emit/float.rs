@@ -314,6 +314,23 @@ impl Emitter<'_> {
                 return Ok(self.b().bitcast(source, ty));
             }
             Op::Cast(cast @ (CastOp::FpToSi | CastOp::FpToUi)) => cast,
+            Op::Intrinsic(op @ (Intrinsic::FpToSiSat | Intrinsic::FpToUiSat)) if own == bits => {
+                self.check_float(opaque.operand, node)?;
+                let source = self.floats(source, part)?;
+                return Ok(self.b().intrinsic(op, &[source], ty));
+            }
+            Op::Intrinsic(op @ (Intrinsic::FpToSiSat | Intrinsic::FpToUiSat)) => {
+                let to_lane = Opaque {
+                    op: Op::Intrinsic(Intrinsic::FpToSiSat),
+                    result: ty.element(),
+                    ..opaque
+                };
+                let whole = self.graph.opaque(to_lane, &[source]);
+                let bounds = Width { bits: own, signed: op == Intrinsic::FpToSiSat }.range();
+                let clamped = self.graph.clamp(whole, bounds);
+                let result = self.graph.wrap(clamped, Width::signed(own));
+                return self.low(result, part, needed);
+            }
             _ => return Err(self.lacks("this conversion", node)),
         };
         self.check_float(opaque.operand, node)?;
