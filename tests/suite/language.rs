@@ -125,7 +125,8 @@ fn atomics_of_64_bits_call_the_library() {
         U add(U *p, U x) { return (*p += x) - x; }
         _Bool exchange(U *p, U *seen, U x) __asm(\"__atomic_compare_exchange_8\");
         _Bool exchange(U *p, U *seen, U x) { return *p == *seen ? *p = x, 1 : (*seen = *p, 0); }";
-    let main = r#"#include <stdatomic.h>
+    let main = r#"#include <stdint.h>
+        #include <stdatomic.h>
         #include <stdio.h>
         _Atomic long long count; _Atomic double real;
         int main(void) {

@@ -11,13 +11,6 @@ fn front_end(clang: &str, flags: &str, path: &std::path::Path) -> String {
     output_of(clang.arg(project("tests/suite")).arg(path), "")
 }
 
-/// The text without its local names, which are indices that a second reading assigns anew.
-fn without_names(text: &str) -> String {
-    let is_name =
-        |word: &str| word.starts_with("%v") || word.starts_with("%b") || word.ends_with(':');
-    text.split([' ', '\n', '(']).filter(|word| !is_name(word)).collect::<Vec<_>>().join(" ")
-}
-
 #[test]
 fn printed_ir_is_valid_and_reads_back_the_same() {
     let programs = ["control.c", "linkage.c", "objects.cpp", "old_intrinsics.c"];
@@ -39,11 +32,7 @@ fn printed_ir_is_valid_and_reads_back_the_same() {
             );
             let again = read_module(&printed).unwrap();
             verify_module(&again).unwrap();
-            assert!(
-                without_names(&again.to_string()) == without_names(&printed),
-                "{}",
-                path.display()
-            );
+            assert!(again.to_string() == printed, "{}", path.display());
         }
     }
 }
