@@ -33,7 +33,7 @@ void make_half(uint16_t *data) {
 
 static uint8_t inputs[ROUNDS][3][BYTES];
 
-static void run(Case *tested, const char *name) {
+NOINLINE static void run(Case *tested, const char *name) {
   static _Alignas(8) uint8_t operands[3][BYTES];
   static _Alignas(8) uint32_t out[64];
   uint32_t hash = 0;
