@@ -4,7 +4,7 @@ use super::candidates::Candidate;
 use super::uses::{Kind, Test, Use, Uses};
 use super::{Cost, ONCE, Scope};
 use crate::expand;
-use heliac_analysis::Expr;
+use heliac_analysis::{Affine, Expr};
 use heliac_ir::IntPred;
 use heliac_target::{Access, Address, AddressingMode, Indexing};
 
@@ -262,16 +262,22 @@ impl Maker<'_> {
 
     fn same_test(&self, found: &Use, test: &Test) -> Option<Formula> {
         let (predicate, limit) = test.original.clone()?;
-        let mut sum = self.sum_for(found)?;
-        // The subtraction at the end of the loop can also test the value that it starts from.
-        let last = &self.candidate.bumps[self.candidate.bumps.len() - 1];
-        let is_at_end = self.candidate.carried.is_none()
-            && self.candidate.bumps.len() == 1
-            && sum.version == 1
-            && self.scope.block(last.before) == self.scope.block(found.at)
-            && self.scope.rank[&last.before] + 1 >= self.scope.rank[&found.at];
-        if is_at_end && sum.scale == 1 && sum.addend == -&last.total {
-            (sum.version, sum.addend) = (0, Expr::int(32, 0));
+        let sum = self.sum_for(found)?;
+        // A count that goes on only while it is above its step never falls below zero, so the
+        // test can be made after the step.
+        let (Affine { start, step }, zero) = (&found.value, Expr::int(32, 0));
+        if (predicate, test.stays_if, sum.scale) == (IntPred::Ugt, true, 1)
+            && step.as_int().is_some_and(|step| step < 0)
+            && limit == -step
+            && sum.addend == limit
+            && self.scope.evolution.is_known_on_entry(IntPred::Sge, start, &zero, self.scope.lp)
+        {
+            return Some(self.compare(
+                found,
+                Sum { addend: zero.clone(), ..sum },
+                IntPred::Sgt,
+                zero,
+            ));
         }
         Some(self.compare(found, sum, predicate, limit))
     }
