@@ -13,7 +13,7 @@ use crate::{Context, canonical, cleanup, combine, promote};
 use copy::Body;
 use decide::{Decision, Plan};
 use heliac_analysis::{Evolution, Loop, LoopForest};
-use heliac_ir::{Function, Position, Table, UnrollHint};
+use heliac_ir::{Function, Id, Position, Table, UnrollHint, Value};
 use indexmap::IndexMap;
 
 const MAX_ROUNDS: usize = 5;
@@ -60,9 +60,10 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
         if plans.is_empty() {
             break;
         }
+        let first_new = Value::from_index(func.value_count());
         transform(func, &forest, plans, cx);
         cleanup::clean_up(func, cx.module);
-        combine::fold_known_values(func, cx.module);
+        combine::fold_known_values(func, cx.module, first_new);
         promote::promote_locals(func);
         cleanup::clean_up(func, cx.module);
     }

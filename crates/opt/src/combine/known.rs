@@ -8,7 +8,8 @@ use heliac_ir::{
     Ordering, Type, Value,
 };
 
-pub(crate) fn fold_known_values(func: &mut Function, module: &ModuleInfo) {
+/// Only the values from `first_new` on are looked at with scalar evolution.
+pub(crate) fn fold_known_values(func: &mut Function, module: &ModuleInfo, first_new: Value) {
     let forest = LoopForest::new(func);
     let evolution = Evolution::new(func, &forest);
     let by_evolution = |inst: Value| {
@@ -33,7 +34,8 @@ pub(crate) fn fold_known_values(func: &mut Function, module: &ModuleInfo) {
         };
         Some((inst, Constant::int(func.ty(inst), value.into())))
     };
-    let known: Vec<(Value, Constant)> = func.all_insts().filter_map(by_evolution).collect();
+    let known: Vec<(Value, Constant)> =
+        func.all_insts().filter(|&inst| inst >= first_new).filter_map(by_evolution).collect();
     for (inst, constant) in known {
         let constant = func.constant(constant);
         func.replace(inst, constant);

@@ -12,9 +12,10 @@ use std::fmt;
 const PRAGMA_LIMIT: u64 = 16 * 1024;
 /// The most instructions worth spending on a trip count.
 const MAX_COUNT_COST: u32 = 6;
-
 /// The instructions that a 16-bit conditional branch can jump back over, less some for spills.
 const SHORT_BRANCH_REACH: u32 = 100;
+/// The most iterations that are unrolled before vectorising without a pragma.
+const MAX_EARLY_COPIES: u32 = 16;
 
 pub(super) enum Plan {
     /// `exits` are the exiting blocks whose iteration is known.
@@ -240,7 +241,9 @@ impl<'a> Facts<'a> {
         let is_brief = copies <= 3 || copies == 4 && traits.depth > 1 && !traits.has_lane_mask;
         let is_wanted = match stage {
             _ if copies == 1 => true,
-            Stage::Early => is_exact && (is_brief || self.indexes_local && copies <= 16),
+            Stage::Early => {
+                is_exact && (is_brief || self.indexes_local && copies <= MAX_EARLY_COPIES)
+            }
             Stage::Late => is_exact || copies <= preference.max_upper_bound,
         };
         (is_wanted && (traits.is_innermost || copies == 1)).then_some(plan)
@@ -293,6 +296,10 @@ pub(super) fn decide(evolution: &Evolution, lp: Loop, cx: &Context, stage: Stage
         return Decision::Leave;
     }
     if !(is_asked || cx.options.unroll && forest.is_innermost(lp)) {
+        return Decision::Leave;
+    }
+    let is_long = || evolution.max_backedges(lp).is_none_or(|most| most >= MAX_EARLY_COPIES.into());
+    if stage == Stage::Early && !is_asked && is_long() {
         return Decision::Leave;
     }
     let outcome = obstacle(evolution, lp).map_or(Ok(()), Err).and_then(|()| {
