@@ -185,6 +185,7 @@ def main() -> int:
     parser.add_argument("--cpu", choices=CORES, action="append", help="default: all")
     parser.add_argument("--heliac", type=Path, default=HERE.parent / "target/release/heliac")
     parser.add_argument("--suite", type=Path, default=HERE, help="holds kernels/ and board/")
+    parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     kernels = [
         path
@@ -197,7 +198,7 @@ def main() -> int:
     failed = False
     for name in options.cpu or CORES:
         usable = [k for k in kernels if name != "hexagon" or "_Float16" not in k.read_text()]
-        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
             bench = Bench(CORES[name], options.heliac, Path(folder), options.suite / "board")
             results = list(pool.map(bench.measure, usable))
         ratios = []

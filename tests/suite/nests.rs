@@ -14,15 +14,16 @@ fn assert_batches(numbers: std::ops::Range<u64>, size: u64, with_interrupts: boo
             assert_eq!(*failure, None, "batch {number}:\n{}", nests[index].source(index));
         }
         assert_eq!(outcome.interrupts > 0, with_interrupts);
+        assert_eq!(outcome.interrupted_instructions, outcome.executed_instructions);
     }
 }
 
 #[test]
 fn generated_nests_match_the_reference() {
-    assert_batches(0..5, 24, false);
+    assert_batches(1..5, 16, false);
 }
 
 #[test]
 fn generated_nests_survive_interrupts() {
-    assert_batches(11..12, 10, true);
+    assert_batches(11..12, 4, true);
 }

@@ -5,7 +5,7 @@ SECTIONS {
   .vectors : { KEEP(*(.vectors)) }
   . = 0x01000000;
   .tested : { tested_start = .; *tested.o(.text*) tested_end = .; }
-  .text : { *(.text*) }
+  .text 0x01080000 : { *(.text*) }
   .rodata : { *(.rodata*) }
   . = 0x20000000;
   .data : { *(.data*) }

@@ -30,7 +30,8 @@ enum Placement { FLUSH_WITH_END, FLUSH_WITH_START, OVERLAPPING };
 static const uint8_t sizes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 23, 31, 32, 33, 49, 65};
 static struct { uint8_t *low, *high; } touched[BUFFERS];
 static struct { int number, n, m, stride, k, distance; enum Placement placement; } now;
-static uint32_t seed, interrupts;
+static uint32_t seed, interrupts, period = 2;
+static volatile int is_timing;
 static uint8_t interrupted[0x8000];
 
 static void semihost(int operation, const void *argument) {
@@ -102,9 +103,9 @@ static int compare(const uint8_t *a, const uint8_t *b, int bytes, int size, char
 }
 
 static uint64_t call(Nest *nest, uint8_t **p, int is_tested) {
-  if (is_tested && with_interrupts) SYST_RVR = 9, SYST_CVR = 0, SYST_CSR = 7;
+  if (is_tested && with_interrupts) is_timing = 1, SYST_RVR = period = 2, SYST_CVR = 0, SYST_CSR = 7;
   uint64_t result = nest(p[0], p[1], p[2], p[3], p[4], now.n, now.m, now.stride, now.k);
-  SYST_CSR = 0;
+  is_timing = 0, SYST_CSR = 0;
   return result;
 }
 
@@ -182,21 +183,24 @@ static void run_cases(void) {
 
 // After a fault the remaining cases go on in thread mode, on the stack of the one that failed.
 __attribute__((used)) static void on_fault(uint32_t *frame) {
-  protect(0), SYST_CSR = 0;
+  protect(0), is_timing = 0, SYST_CSR = 0;
   report(" faulted with CFSR ", CFSR);
   CFSR = CFSR, now.number++;
   frame[6] = (uint32_t)run_cases & ~1, frame[7] = frame[7] & 0x200 | 1 << 24;
 }
 
-// It overwrites every register that a handler may, and the stack below the frame.
+// Overwrites every register that a handler may, and the stack below the frame. The timer's period
+// hovers about the shortest that lets one instruction run, so every instruction is interrupted.
 __attribute__((used)) static void on_tick(uint32_t *frame) {
+  static uint32_t last;
   uint32_t at = (frame[6] - (uint32_t)tested_start) / 2;
+  period += frame[6] == last ? 1 : -(period > 2), last = frame[6];
   if (frame[6] < (uint32_t)tested_end && at < 8 * sizeof interrupted)
     interrupts++, interrupted[at / 8] |= 1 << at % 8;
   __asm volatile("vmov.i8 q0, #77; vmov q1, q0; vmov q2, q0; vmov q3, q0; vpush {d0-d7}; vpop {d0-d7};"
                  "vcmp.i8 ne, q0, q0" ::: "q0", "q1", "q2", "q3", "memory");
-  SYST_RVR = 8 + interrupts % 13, SYST_CVR = 0;
-  REG(0xE000ED04) = 1 << 25;
+  SYST_CSR = 0, REG(0xE000ED04) = 1 << 25;
+  if (is_timing) SYST_RVR = period, SYST_CVR = 0, SYST_CSR = 7;
 }
 
 __attribute__((naked)) static void fault(void) { __asm("mov r0, sp; b on_fault"); }

@@ -1,7 +1,7 @@
 //! Builds a batch of nests twice, links both builds with the driver, and runs that on QEMU.
 
 use crate::Nest;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Error};
 use std::process::Command;
@@ -11,6 +11,9 @@ const CLANG: &str = "clang-22 --target=arm-none-eabi -isystem /usr/lib/arm-none-
 const CORE: [&str; 3] = ["-mcpu=cortex-m55", "-mfloat-abi=hard", "-w"];
 const QEMU: &str = "timeout 100 qemu-system-arm -M mps3-an547 -display none -monitor none \
                     -serial none -nic none -semihosting -kernel image.elf";
+/// One instruction at a time on a virtual clock, with a log of those of the tested code.
+const STEPPING: &str =
+    "-singlestep -icount shift=8,sleep=off -d in_asm -dfilter 0x1000000..0x107ffff -D log";
 const FILES: [(&str, &str); 3] = [
     ("nest.h", include_str!("../board/nest.h")),
     ("driver.c", include_str!("../board/driver.c")),
@@ -32,7 +35,9 @@ pub struct Outcome {
     /// How often each kind of remark was made, with its numbers left out.
     pub remarks: BTreeMap<String, u64>,
     pub interrupts: u64,
+    /// Distinct instructions of the tested code, counted only with interrupts.
     pub interrupted_instructions: u64,
+    pub executed_instructions: u64,
 }
 
 impl Checker {
@@ -106,10 +111,18 @@ impl Checker {
         {
             return self.apart(nests, flags, &error.to_string());
         }
-        let stepping = if self.with_interrupts { "-singlestep -icount shift=5" } else { "" };
+        let stepping = if self.with_interrupts { STEPPING } else { "" };
         let (_, report) = self
             .run(&QEMU.split_whitespace().chain(stepping.split_whitespace()).collect::<Vec<_>>())?;
-        Ok(read_report(&report, &remarks, count))
+        let log = fs::read_to_string(self.folder.path().join("log")).unwrap_or_default();
+        // Each entry is one instruction, though QEMU lists one that it cannot name as two.
+        let entries =
+            log.split("IN:").filter_map(|entry| entry.split_once("\n0x")?.1.split(':').next());
+        let executed: BTreeSet<&str> = entries.collect();
+        Ok(Outcome {
+            executed_instructions: executed.len() as u64,
+            ..read_report(&report, &remarks, count)
+        })
     }
 
     /// Finds which nests keep a batch from being built, by halving it.
@@ -132,6 +145,7 @@ impl Outcome {
             .into_iter()
             .for_each(|(kind, count)| *self.remarks.entry(kind).or_default() += count);
         self.interrupts += other.interrupts;
+        self.executed_instructions += other.executed_instructions;
         self.interrupted_instructions += other.interrupted_instructions;
     }
 }

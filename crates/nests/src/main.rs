@@ -25,7 +25,7 @@ struct Arguments {
     /// Nests in each batch
     #[arg(long, default_value_t = 40)]
     size: u64,
-    /// Interrupt the tested code every few instructions
+    /// Interrupt the tested code before every instruction
     #[arg(long)]
     interrupts: bool,
     /// The most rounds of shrinking for each failure
@@ -82,10 +82,10 @@ fn run(arguments: &Arguments) -> io::Result<bool> {
     }
     total.remarks.iter().for_each(|(kind, count)| println!("{count:8}  {kind}"));
     if arguments.interrupts {
-        println!(
-            "{} interrupts, at {} instructions",
-            total.interrupts, total.interrupted_instructions
-        );
+        let Outcome {
+            interrupts, interrupted_instructions: hit, executed_instructions: all, ..
+        } = total;
+        println!("{interrupts} interrupts, before {hit} of the {all} instructions that ran");
     }
     let failed = total.failures.iter().flatten().count();
     println!("{} nests, {failed} failed", total.failures.len());
