@@ -85,7 +85,8 @@ NOINLINE void smear(int8_t *to, int8_t *from, int n) { while (n-- > 0) *to++ = *
 int16_t a[80]; int8_t b[200];
 int main(void) {
   for (volatile int n = -1; n < 40; n++) {
-    FILL(a), FILL(b), clear(a + 1, n), uneven(a + 40, n), copy(b, b + 50, n), smear(b + 101, b + 100, n);
+    FILL(a), FILL(b), clear(a + 1, n), uneven(a + 40, n);
+    copy(b, b + 50, n), smear(b + 101, b + 100, n);
     SHOW(a), SHOW(b);
   }
 }"#;

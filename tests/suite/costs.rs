@@ -145,7 +145,9 @@ impl Model for Custom {
 fn every_answer_of_an_outside_model_changes_the_output() {
     let source = "void f(int *a, int *b, int n) { for (int i = 0; i < n; i++) a[i] = b[i] + 1000; }
                   void h(int *a, int *end) { for (; a != end; a++) *a += 1; }
-                  void g(int *a, int s, int n) { for (int i = 0; i < n; i++) a[i] = a[i + s] + a[i + 2 * s]; }";
+                  void g(int *a, int s, int n) {
+                    for (int i = 0; i < n; i++) a[i] = a[i + s] + a[i + 2 * s];
+                  }";
     let front = "clang-22 --target=arm-none-eabi -Os -fno-vectorize -S -emit-llvm -x c - -o -";
     let ir = output_of(&mut command(front), source).replace("optsize", "");
     let optimised =

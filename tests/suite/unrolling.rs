@@ -34,7 +34,8 @@ fn assert_decision(body: &str, level: &str, remark: &str) {
 /// The remarks of the unroller for a core that has no back end.
 fn remarks_for(target: &str, body: &str) -> String {
     let front = format!(
-        "clang-22 {target} -ffreestanding -O2 -fno-vectorize -mllvm -opt-disable=loop-unroll,loop-unroll-full -S -emit-llvm -x c - -o -"
+        "clang-22 {target} -ffreestanding -O2 -fno-vectorize \
+         -mllvm -opt-disable=loop-unroll,loop-unroll-full -S -emit-llvm -x c - -o -"
     );
     let ir = output_of(&mut command(&front), &kernel(&body.replace('$', STEP)));
     let opt = "heliac opt - --passes unroll --verify-each -Rpass -Rpass-missed";
@@ -75,7 +76,8 @@ fn refusals_give_their_reason() {
 #[test]
 fn a_branch_predictor_keeps_a_loop_of_many_blocks_rolled() {
     let source = kernel(
-        "for (int i = 0; i < n; i++) { if (a[i] & 1) b[i] = 1; sum += a[i]; if (sum & 2) b[i + 9] = 2; }",
+        "for (int i = 0; i < n; i++) { if (a[i] & 1) b[i] = 1; sum += a[i];
+                                       if (sum & 2) b[i + 9] = 2; }",
     );
     assert!(remarks(&source, "-O2 -mcpu=cortex-m4").contains("unrolled by"));
     assert!(remarks(&source, "-O2 -mcpu=cortex-m7").contains("branch predictor"));
@@ -161,7 +163,8 @@ fn the_cores_without_a_back_end_have_their_own_preferences() {
 fn state_in_memory_stays_in_registers_unless_something_else_may_touch_it() {
     let promoted = |other: &str| {
         let source = kernel(&format!(
-            "for (int i = 0; i < n; i++) {{ for (int j = 0; j < 3; j++) b[j] = b[j] * 5 + a[i + j]; {other}; }}"
+            "for (int i = 0; i < n; i++) {{ \
+             for (int j = 0; j < 3; j++) b[j] = b[j] * 5 + a[i + j]; {other}; }}"
         ));
         assert_kernel(&source, Compiler::Heliac, &["-O2 --no-vectorize"]);
         remarks(&source, "-O2 --no-vectorize").matches("kept a place in memory").count()

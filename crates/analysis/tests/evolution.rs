@@ -54,7 +54,8 @@ impl Shape {
         let (tested, guard) =
             (["%i", "%next"][self.tests_next as usize], ["true", "%enters"][self.guarded as usize]);
         format!(
-            "define void @f(i8 %p0, i8 %p1) {} {{\nentry:\n%enters = icmp {predicate} i8 {start}, {end}\n\
+            "define void @f(i8 %p0, i8 %p1) {} {{\nentry:\n\
+             %enters = icmp {predicate} i8 {start}, {end}\n\
              br i1 {guard}, label %loop, label %exit\nloop:\n\
              %i = phi i8 [ {start}, %entry ], [ %next, %loop ]\n\
              %z = zext i8 %i to i32\n%s = sext i8 %i to i32\n%half = lshr i8 %i, 1\n\

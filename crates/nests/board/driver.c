@@ -27,7 +27,8 @@ enum { ROOM = 0x20000, PRISTINE = 0x21000000, WORK = 0x21100000, SAVED = 0x21200
 enum { GUARDED = 0x21300000, MARGIN = 64, CANARY = 0xA5, FIXED_REGIONS = 2, STACK = 0x20080000 };
 enum Placement { FLUSH_WITH_END, FLUSH_WITH_START, OVERLAPPING };
 
-static const uint8_t sizes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 23, 31, 32, 33, 49, 65};
+static const uint8_t sizes[] = {
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 23, 31, 32, 33, 49, 65};
 static struct { uint8_t *low, *high; } touched[BUFFERS];
 static struct { int number, n, m, stride, k, distance; enum Placement placement; } now;
 static uint32_t seed, interrupts, period = 2;
@@ -42,7 +43,8 @@ static void semihost(int operation, const void *argument) {
 
 static void say(const char *text, int number) {
   char digits[12] = {0}, *at = digits + 11;
-  for (uint32_t rest = number < 0 ? -(uint32_t)number : number; *--at = '0' + rest % 10, rest /= 10;) {}
+  uint32_t rest = number < 0 ? -(uint32_t)number : number;
+  do *--at = '0' + rest % 10; while (rest /= 10);
   if (number < 0) *--at = '-';
   semihost(4, text), semihost(4, at);
 }
@@ -69,7 +71,8 @@ static void protect(int on) {
 
 void *touch(int buffer, const void *at, int bytes) {
   uint8_t *start = (uint8_t *)at, *end = start + bytes;
-  if (bytes > 0 && (!touched[buffer].low || start < touched[buffer].low)) touched[buffer].low = start;
+  if (bytes > 0 && (!touched[buffer].low || start < touched[buffer].low))
+    touched[buffer].low = start;
   if (bytes > 0 && end > touched[buffer].high) touched[buffer].high = end;
   return start;
 }
@@ -103,7 +106,8 @@ static int compare(const uint8_t *a, const uint8_t *b, int bytes, int size, char
 }
 
 static uint64_t call(Nest *nest, uint8_t **p, int is_tested) {
-  if (is_tested && with_interrupts) is_timing = 1, SYST_RVR = period = 2, SYST_CVR = 0, SYST_CSR = 7;
+  if (is_tested && with_interrupts)
+    is_timing = 1, SYST_RVR = period = 2, SYST_CVR = 0, SYST_CSR = 7;
   uint64_t result = nest(p[0], p[1], p[2], p[3], p[4], now.n, now.m, now.stride, now.k);
   is_timing = 0, SYST_CSR = 0;
   return result;
@@ -131,7 +135,8 @@ static int check_once(const struct Case *c, int overlapped) {
     uint8_t *low = region[b] + (now.placement == FLUSH_WITH_END ? room - bytes : 0);
     memset(region[b], CANARY, room), memcpy(low, touched[b].low, bytes);
     allow(FIXED_REGIONS + b, (uint32_t)region[b], (uint32_t)region[b] + room);
-    tight[b] = now.placement == OVERLAPPING ? roomy[b] : bytes ? roomy[b] - touched[b].low + low : low;
+    tight[b] = bytes ? roomy[b] - touched[b].low + low : low;
+    if (now.placement == OVERLAPPING) tight[b] = roomy[b];
   }
   protect(now.placement != OVERLAPPING);
   uint64_t result = call(c->tested, tight, 1);
@@ -154,7 +159,8 @@ static int check_once(const struct Case *c, int overlapped) {
 }
 
 static int check(const struct Case *c) {
-  static const int8_t distances[] = {0, 1, -1, 2, -2, 3, -3, 4, -4, 0, 5, -5, 7, -7, 8, -8, 15, -15, 16, -17};
+  static const int8_t distances[] = {
+      0, 1, -1, 2, -2, 3, -3, 4, -4, 0, 5, -5, 7, -7, 8, -8, 15, -15, 16, -17};
   seed = 0x9e3779b9;
   for (int b = 0; b < BUFFERS; b++) fill((uint8_t *)PRISTINE + b * ROOM, c->sizes[b], c->kinds[b]);
   memcpy((void *)WORK, (void *)PRISTINE, BUFFERS * ROOM);
@@ -166,7 +172,8 @@ static int check(const struct Case *c) {
     now.placement = round < 2 ? round : OVERLAPPING;
     now.distance = round < 2 ? 0 : distances[(run + round * 7) % sizeof distances];
     if (round >= 2 && !c->may_overlap) break;
-    while (round >= 2 && !(c->may_overlap >> overlapped & 1)) overlapped = (overlapped + 1) % BUFFERS;
+    while (round >= 2 && !(c->may_overlap >> overlapped & 1))
+      overlapped = (overlapped + 1) % BUFFERS;
     if (!check_once(c, overlapped)) return 0;
   }
   return 1;
@@ -197,8 +204,9 @@ __attribute__((used)) static void on_tick(uint32_t *frame) {
   period += frame[6] == last ? 1 : -(period > 2), last = frame[6];
   if (frame[6] < (uint32_t)tested_end && at < 8 * sizeof interrupted)
     interrupts++, interrupted[at / 8] |= 1 << at % 8;
-  __asm volatile("vmov.i8 q0, #77; vmov q1, q0; vmov q2, q0; vmov q3, q0; vpush {d0-d7}; vpop {d0-d7};"
-                 "vcmp.i8 ne, q0, q0" ::: "q0", "q1", "q2", "q3", "memory");
+  __asm volatile("vmov.i8 q0, #77; vmov q1, q0; vmov q2, q0; vmov q3, q0;"
+                 "vpush {d0-d7}; vpop {d0-d7}; vcmp.i8 ne, q0, q0"
+                 ::: "q0", "q1", "q2", "q3", "memory");
   SYST_CSR = 0, REG(0xE000ED04) = 1 << 25;
   if (is_timing) SYST_RVR = period, SYST_CVR = 0, SYST_CSR = 7;
 }

@@ -6,7 +6,8 @@
 #define NAME(number) reference_##number
 #define restrict
 void *touch(int buffer, const void *at, int bytes);
-#define SPAN(buffer, address, count) ((__typeof__(address))touch(buffer, address, (count) * sizeof *(address)))
+#define SPAN(buffer, address, count) \
+  ((__typeof__(address))touch(buffer, address, (count) * sizeof *(address)))
 #else
 #define NAME(number) tested_##number
 #define SPAN(buffer, address, count) (address)

@@ -10,8 +10,13 @@ pub(crate) fn explain(func: &mut Function, cx: &mut Context) {
     for inst in forest.roots().flat_map(|lp| forest.insts(func, lp)) {
         if let Op::Call(_) = func.inst(inst).op {
             let text = match func.direct_callee(inst) {
-                Some(name) => format!("the call of `{name}` stays in the loop: {}", reason(func, inst, cx)),
-                None => "a call through a pointer stays in the loop: name the function to have it inlined".into(),
+                Some(name) => {
+                    let reason = reason(func, inst, cx);
+                    format!("the call of `{name}` stays in the loop: {reason}")
+                }
+                None => {
+                    "a call through a pointer stays in the loop; name the function instead".into()
+                }
             };
             cx.remark(RemarkKind::Analysis, func, func.inst(inst).details.origin, text);
         }

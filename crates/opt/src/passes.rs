@@ -127,7 +127,7 @@ pub static PASSES: &[Pass] = &[
     },
     Pass {
         name: "prefetch",
-        description: "Prefetch the streams of inner loops into the target's cache (not in the pipeline)",
+        description: "Prefetch the streams of inner loops (not in the pipeline)",
         needs: Form::Loops,
         run: crate::prefetch::run,
     },
@@ -189,7 +189,7 @@ pub const ORDER: &[(&str, &str, &str)] = &[
     ("vectorize", "gathers", "strided accesses become gathers, which may then step themselves"),
     ("gathers", "lsr", "a gather that steps itself needs no scalar induction"),
     ("pad-globals", "inline-transfers", "whole words take fewer pieces"),
-    ("unroll-early", "inline-transfers", "a local array is promoted best while its `memset` is whole"),
+    ("unroll-early", "inline-transfers", "a local array's `memset` is best split by element"),
     ("inline-transfers", "hardware-loops", "a `memcpy` that stays is a call"),
     ("unroll", "hardware-loops", "it changes trip counts"),
     ("hardware-loops", "lsr", "a loop that the hardware counts needs no exit test"),

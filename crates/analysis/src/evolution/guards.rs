@@ -1,7 +1,7 @@
 //! What the branches on the way to a block say, and comparisons that follow from it.
 
 use super::bounds::EFFORT;
-use super::{Evolution, Expr, Extreme};
+use super::{Atom, Evolution, Expr, Extreme};
 use crate::{Interval, Loop};
 use heliac_ir::{BinOp, Block, Flags, Function, IntPred, Intrinsic, Op, Value};
 use std::rc::Rc;
@@ -128,11 +128,11 @@ impl Evolution<'_> {
         let mut facts = Vec::new();
         for block in self.forest.dominators().ancestors(at).take(MAX_DOMINATORS) {
             // What held inside a loop that has ended spoke of its iteration numbers at that time.
+            let is_around = |header| {
+                self.forest.headed_by(header).is_some_and(|lp| self.forest.contains(lp, at))
+            };
             let is_current = |fact: &&Fact| {
-                let stale = &mut |atom: &super::Atom| {
-                    matches!(*atom, super::Atom::Iteration(header)
-                        if self.forest.headed_by(header).is_none_or(|lp| !self.forest.contains(lp, at)))
-                };
+                let stale = &mut |atom: &Atom| matches!(*atom, Atom::Iteration(h) if !is_around(h));
                 !fact.left.any_atom(stale) && !fact.right.any_atom(stale)
             };
             if self.forest.loop_of(block).is_none_or(|lp| self.forest.contains(lp, at)) {

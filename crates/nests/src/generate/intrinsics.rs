@@ -72,8 +72,8 @@ impl Generator<'_> {
         }
         let kept = self.choices.pick(&["pad", "acc", "acc"]);
         format!(
-            "{vector} pad = vdupq_n_{suffix}(k), acc = vld1q(SPAN(2, p2, {lanes}));\nuint32_t sum = 0;\n\
-             int i = 0;\n{head}\n{}{tail}\nvst1q(SPAN(4, p4, {lanes}), {kept});\nr = sum;\n",
+            "{vector} pad = vdupq_n_{suffix}(k), acc = vld1q(SPAN(2, p2, {lanes}));\n\
+             uint32_t sum = 0;\nint i = 0;\n{head}\n{}{tail}\nvst1q(SPAN(4, p4, {lanes}), {kept});\nr = sum;\n",
             indent(&body)
         )
     }

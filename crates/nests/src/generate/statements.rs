@@ -89,7 +89,7 @@ impl Generator<'_> {
             (false, _) => Int::constant(self.choices.pick(&[3, 2, 4, 5, 8, 1, 16])),
         };
         let room = MAX_RUNS / self.runs / if is_long || self.runs > 30 { 1 } else { 8 };
-        if bound.high + 1 <= room { bound } else { Int::constant(room.clamp(1, 2)) }
+        if bound.high < room { bound } else { Int::constant(room.clamp(1, 2)) }
     }
 
     /// The lines that open and close a loop, and its counter.
@@ -276,7 +276,8 @@ impl Generator<'_> {
         );
         let (place, counter) = (self.name("at"), &self.counters[self.counters.len() - 1].text);
         let update = format!(
-            "{ty} {name}x = {value};\nif ({name}x {op} {name}) {name} = {name}x, {place} = {counter};\n"
+            "{ty} {name}x = {value};\n\
+             if ({name}x {op} {name}) {name} = {name}x, {place} = {counter};\n"
         );
         let kept = if self.choices.one_in(3) { format!("int@{place}\n") } else { String::new() };
         (

@@ -263,8 +263,8 @@ fn find_elements(
     outcome
 }
 
-/// Whether the loop runs `⌈elements / lanes⌉` times, and once for none. `Some(true)` means that it
-/// also runs once if the elements are negative.
+/// Whether the loop runs `elements / lanes` times, rounded up, and once for none. `Some(true)`
+/// means that it also runs once if the elements are negative.
 fn runs_out_at_exit(
     evolution: &Evolution,
     lp: Loop,

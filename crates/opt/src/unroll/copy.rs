@@ -164,7 +164,11 @@ impl Body {
             func.set_incoming(phi, latch, value);
         }
         let mut hints = func.inst(func.terminator(self.latch)).details.loop_hints.clone();
-        hints.iter_mut().for_each(|hints| *hints.iterations.get_or_insert(1) *= factor);
+        if let Some(hints) = &mut hints {
+            *hints.iterations.get_or_insert(1) *= factor;
+            // What held between neighbouring iterations need not between groups of them.
+            hints.independent = false;
+        }
         func.details_mut(func.terminator(latch)).loop_hints = hints;
     }
 

@@ -126,8 +126,8 @@ impl<'a> Facts<'a> {
             let address =
                 Access::of(func, inst).and_then(|(_, at)| evolution.of(func.args(inst)[at]));
             address.is_some_and(|address| {
-                matches!(address.base(), Some(Base::Value(base)) if matches!(func.op(base), Some(Op::Alloca(_))))
-                    && address.counts(forest.header(lp))
+                let Some(Base::Value(base)) = address.base() else { return false };
+                matches!(func.op(base), Some(Op::Alloca(_))) && address.counts(forest.header(lp))
             })
         };
         let varies = |outer| iterations.as_ref().is_some_and(|n| !evolution.is_invariant(n, outer));

@@ -16,7 +16,8 @@ impl Pricer<'_> {
         let converts = match access.is_store {
             true => self.func.as_cast(self.func.args(inst)[0], CastOp::FpTrunc).is_some(),
             false => {
-                matches!(self.func.users(inst), &[user] if self.func.as_cast(user, CastOp::FpExt).is_some())
+                let extends = |user: Value| self.func.as_cast(user, CastOp::FpExt).is_some();
+                matches!(self.func.users(inst), &[user] if extends(user))
             }
         };
         let is_half_vector = self.has(Features::MVE_FP) && access.ty == Type::vector(4, Type::Half);
