@@ -1,8 +1,8 @@
 //! Scheduling, allocation, frames and ranges. Each test that looks at code also runs it.
 
 use crate::kit::{
-    Board, Compiler, assembly, assert_kernel, assert_runs_like_reference, function_body,
-    inner_loops,
+    Board, Compiler, Program, assembly, assert_kernel, assert_runs_like_reference, command,
+    function_body, inner_loops, output_of, project,
 };
 
 const SCALE: &str = r#"
@@ -202,4 +202,43 @@ fn long_functions_keep_everything_in_range() {
     );
     let flags = ["-O2", "-Os", "-O2 -mexecute-only"];
     Board::M55.assert_runs_like_reference(&source, &flags);
+}
+
+#[test]
+fn the_first_example_needs_no_other_program() {
+    let mut compile = command("heliac compile");
+    let code = output_of(compile.arg(project("examples/gather.ll")).env("PATH", ""), "");
+    let mnemonic = |line: &String| line.split(' ').next().unwrap().to_owned();
+    let body: Vec<String> = inner_loops(&code, "every_fourth")[0].iter().map(mnemonic).collect();
+    assert_eq!(body, ["vldrw.u32", "vstrw.32", "letp"]);
+    let driver = "#include \"check.h\"
+        void every_fourth(int *, const int *, int);
+        int main(void) {
+          int in[20], out[6] = {0};
+          for (int i = 0; i < 20; i++) in[i] = i + 1;
+          every_fourth(out, in, 5);
+          for (int i = 0; i < 6; i++) printf(\"%d \", out[i]);
+        }";
+    let program = Program::new(Board::M55).source(Compiler::Clang, "", "s", &code);
+    assert_eq!(program.c(Compiler::Clang, "-O1", driver).output(), "1 5 9 13 17 0 ");
+}
+
+#[test]
+fn neighbouring_words_are_paired_unless_a_store_or_volatile_comes_between() {
+    let source = "#include \"check.h\"
+        NOINLINE int plain(int *p) { return p[0] * p[1]; }
+        NOINLINE int stored(int *p, int *q) { int a = p[0]; *q = 7; return a * p[1]; }
+        NOINLINE int device(volatile int *p) { return p[0] * p[1]; }
+        NOINLINE int read_back(int *p, int *q, int a) { p[0] = a; int b = *q; p[1] = 3; return b; }
+        int main(void) {
+          int d[2] = {2, 3}, a = plain(d), b = stored(d, d + 1), c = device(d);
+          printf(\"%d %d %d %d\", a, b, c, read_back(d, d, 9));
+        }";
+    let code = assembly(source, "-O2");
+    let is_paired = |name| function_body(&code, name).iter().any(|line| line.contains("rd r"));
+    assert_eq!(
+        ["plain", "stored", "device", "read_back"].map(is_paired),
+        [true, false, false, false]
+    );
+    assert_runs_like_reference(source, &["-O2"]);
 }

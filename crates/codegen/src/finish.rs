@@ -14,6 +14,6 @@ pub(crate) use branches::{form_while_loops, form_zero_branches, simplify_branche
 pub(crate) use expand::{expand_pseudos, expand_tuples, mark_whole_moves};
 pub(crate) use frame::{build_frame, reserve_frame_registers};
 pub(crate) use if_convert::convert_branches;
-pub(crate) use peephole::{pair_accesses, shorten, tidy};
+pub(crate) use peephole::{shorten, tidy};
 pub(crate) use placement::place_blocks;
 pub(crate) use shrink_wrap::shrink_wrap;

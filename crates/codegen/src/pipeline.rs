@@ -124,6 +124,7 @@ passes! {
     "machine-dead-code" always SSA, |func, _| optimize::remove_dead_code(func);
     "machine-hoist" optional SSA, |func, _| optimize::hoist_invariants(func);
     "machine-share" optional SSA, |func, _| optimize::share_values(func);
+    "pair-accesses" optional SSA, |func, _| optimize::pair_accesses(func);
     "write-back" optional SSA, |func, _| optimize::merge_write_backs(func);
     "leave-ssa" always Check::None, |func, _| allocate::leave_ssa(func);
     "coalesce" always Check::Renaming(None), |func, _| allocate::coalesce(func);
@@ -135,11 +136,11 @@ passes! {
     "branches" always ALLOCATED, |func, _| finish::simplify_branches(func);
     "tidy" optional ALLOCATED, |func, _| finish::tidy(func);
     "if-convert" optional ALLOCATED, |func, _| finish::convert_branches(func);
-    "pair-accesses" optional ALLOCATED, |func, _| finish::pair_accesses(func);
     "reschedule" optional ALLOCATED, |func, job| job.schedule(func, schedule::schedule_allocated);
     "while-loops" optional ALLOCATED, |func, job| if job.options.while_loops { finish::form_while_loops(func) };
     "shrink-wrap" optional ALLOCATED, |func, _| finish::shrink_wrap(func);
     "frame" always ALLOCATED, |func, _| finish::build_frame(func);
+    "pair-spills" optional ALLOCATED, |func, _| optimize::pair_accesses(func);
     "place-blocks" always ALLOCATED, |func, _| finish::place_blocks(func);
     "zero-branches" optional ALLOCATED, |func, _| finish::form_zero_branches(func);
     "shorten" always ALLOCATED, |func, _| finish::shorten(func);

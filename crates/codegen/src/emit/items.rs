@@ -82,9 +82,9 @@ fn push_terminator(
     use Opcode::*;
     let count = end.operands.len();
     // Where neither way falls through, the likelier one should take one branch and not two.
+    let likelihood = |block: BlockId| (func.loops_of(block).count(), func[block].frequency);
     let is_backwards = |(taken, other): (BlockId, BlockId)| {
-        Some(taken) == next
-            || (Some(other) != next && func[other].frequency > func[taken].frequency)
+        Some(taken) == next || (Some(other) != next && likelihood(other) > likelihood(taken))
     };
     if matches!(end.op, BCond | Cbz)
         && end.blocks().next().zip(end.blocks().last()).is_some_and(is_backwards)

@@ -82,61 +82,6 @@ fn fuse_compare(insts: &mut [Inst], at: usize) -> Option<()> {
         .then(|| source.mods |= Mods::SETS_FLAGS)
 }
 
-/// The base and offset of a plain, aligned access of one word.
-fn as_word_access(inst: &Inst) -> Option<(Reg, i32)> {
-    let is_plain = matches!(inst.op, Opcode::Ldr | Opcode::Str)
-        && inst.ty.bits == 32
-        && inst.has(Mods::WORD_ALIGNED)
-        && !inst.has(Mods::VOLATILE)
-        && !inst.writes_back()
-        && inst.guard == Guard::Always;
-    Some((inst.operands.get(1)?.read()?, inst.operands.get(2)?.imm()?)).filter(|_| is_plain)
-}
-
-/// Joins two accesses of neighbouring words into `ldrd` or `strd`, at the place of the first.
-pub(crate) fn pair_accesses(func: &mut MachineFunction) {
-    for block in &mut func.blocks {
-        let (insts, mut at) = (&mut block.insts, 0);
-        while at < insts.len() {
-            if let Some((partner, pair)) = find_pair(insts, at) {
-                insts[at] = pair;
-                insts.remove(partner);
-            }
-            at += 1;
-        }
-    }
-}
-
-fn find_pair(insts: &[Inst], at: usize) -> Option<(usize, Inst)> {
-    let (first, (base, offset)) = (&insts[at], as_word_access(&insts[at])?);
-    let loads = first.op == Opcode::Ldr;
-    let (mut read, mut written) = (0, first.units_written());
-    for (place, second) in insts.iter().enumerate().skip(at + 1).take(WINDOW / 2) {
-        let access =
-            as_word_access(second).filter(|&(own, _)| own == base && written & base.units() == 0);
-        let is_free =
-            second.units_read() & written == 0 && second.units_written() & (read | written) == 0;
-        if let Some((_, other)) =
-            access.filter(|&(_, other)| second.op == first.op && other.abs_diff(offset) == 4)
-        {
-            let (low, high) = if offset < other { (first, second) } else { (second, first) };
-            let operands =
-                [low.operands[0], high.operands[0], base.into(), offset.min(other).into()];
-            let pair =
-                Inst::new(if loads { Opcode::Ldrd } else { Opcode::Strd }, &operands).at(first.loc);
-            return (is_free && pair.allows_offset(offset.min(other), Mods::empty()))
-                .then_some((place, pair));
-        }
-        // Another word from the same base is apart from both, unless it is one of them.
-        let is_apart = access.is_some_and(|(_, other)| other.abs_diff(offset) > 4);
-        if !is_apart && (second.has_effects() || (!loads && second.is(Traits::LOAD))) {
-            return None;
-        }
-        (read, written) = (read | second.units_read(), written | second.units_written());
-    }
-    None
-}
-
 /// `tst` of one bit, or of the lowest ones, as a 16-bit shift into a register that is dead.
 fn test_by_shifting(insts: &mut [Inst], live: Units) -> Option<()> {
     let (test, rest) = insts.split_first_mut()?;
