@@ -125,18 +125,27 @@ fn atomics_of_64_bits_call_the_library() {
         U add(U *p, U x) { return (*p += x) - x; }
         _Bool exchange(U *p, U *seen, U x) __asm(\"__atomic_compare_exchange_8\");
         _Bool exchange(U *p, U *seen, U x) { return *p == *seen ? *p = x, 1 : (*seen = *p, 0); }";
-    let main = r#"#include <stdint.h>
-        #include <stdatomic.h>
-        #include <stdio.h>
-        _Atomic long long count; _Atomic double real;
+    let tested = "define i64 @update(ptr %cell) {
+          store atomic i64 1099511627776, ptr %cell release, align 8
+          %a = atomicrmw add ptr %cell, i64 5 seq_cst
+          %b = atomicrmw max ptr %cell, i64 2199023255552 seq_cst
+          %c = cmpxchg ptr %cell, i64 1, i64 9 seq_cst seq_cst
+          %seen = extractvalue { i64, i1 } %c, 0
+          %now = load atomic i64, ptr %cell acquire, align 8
+          %both = add i64 %seen, %now
+          %all = add i64 %both, %b
+          ret i64 %all
+        }";
+    let main = r#"#include <stdio.h>
+        long long cell, update(long long *);
         int main(void) {
-          long long wrong = 1;
-          count = 1LL << 40, count += 5, real = 1.5, real += 2;
-          int exchanged = atomic_compare_exchange_strong(&count, &wrong, 9);
-          printf("%d %d %d %g", exchanged, (int)(wrong >> 40), (int)count, real);
+          long long sum = update(&cell);
+          printf("%d %d %d", (int)(sum >> 40), (int)sum, (int)(cell >> 40));
         }"#;
     let program = Program::new(Board::M55).c(Compiler::Clang, "", library);
-    program.c(Compiler::Heliac, "-O2", main).assert_prints("0 1 5 3.5", "atomics");
+    let program =
+        program.c(Compiler::Clang, "", main).source(Compiler::Heliac, "-O2", "ll", tested);
+    program.assert_prints("5 5 2", "atomics");
 }
 
 #[test]
