@@ -8,7 +8,8 @@ typedef int16_t s16;
 typedef uint16_t u16;
 typedef int32_t s32;
 typedef uint32_t u32;
-#define NEST(o, a, b) o *restrict out, const a *restrict in, const b *restrict w, int l, int m, int n
+#define NEST(o, a, b) \
+  o *restrict out, const a *restrict in, const b *restrict w, int l, int m, int n
 
 // remark: outer loop
 // remark: jammed

@@ -134,7 +134,8 @@ fn apply(
     let overlaps = safety.overlap_checks;
     if overlaps > 0 {
         let text = format!(
-            "{overlaps} run-time overlap check(s) choose between it and a scalar copy; `restrict` may remove them"
+            "{overlaps} run-time overlap check(s) choose between it and a scalar copy; \
+             `restrict` may remove them"
         );
         cx.remark(RemarkKind::Analysis, func, nest.root().origin, text);
     }

@@ -160,7 +160,8 @@ impl Generator {
             _ => format!("vectorize_width({lanes})"),
         };
         let function = format!(
-            "NOINLINE uint64_t f{index}({out} *restrict o, const {0} *restrict a, const {1} *restrict b, {2} s, int k, int n) {{
+            "NOINLINE uint64_t f{index}({out} *restrict o, const {0} *restrict a,
+                                        const {1} *restrict b, {2} s, int k, int n) {{
                {total} sum = 3; {out} peak = s; {1} last = 9;
              #pragma clang loop {pragma}
                for (int i = 0; i < n; i++) {{ {statement} last = b[i]; }}
@@ -182,7 +183,8 @@ fn program(seed: u64) -> String {
          static const uint32_t scalars[] = {0x80000000, 0x8000, 0x80, 0x7fffffff, -1, 1234567};
          static const int sizes[] = {1, 3, 8, 16, 17, 31, 32, 33, 47, 300, 299, 298};
          #define RUN(f) FILL(out); for (int i = 0; i < 12; i++) { \\
-           results[i] = f((void *)out, (void *)in[0] + 4 * i, (void *)in[1], scalars[i % 6], i, sizes[i]); \\
+           results[i] = f((void *)out, (void *)in[0] + 4 * i, (void *)in[1], \\
+                          scalars[i % 6], i, sizes[i]); \\
            if (i % 3 == 2) show(#f, out, i < 9 ? 400 : sizeof out); } SHOW(results)\n",
     );
     write!(source, "{functions}int main(void) {{ FILL(in);\n{calls} }}").unwrap();

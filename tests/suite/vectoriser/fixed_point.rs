@@ -92,7 +92,8 @@ const HEAD: &str = r#"
 static const T edges[] = {MIN, MAX, -1, 0, 1, MIN + 1, MAX - 1, MIN / 2, MAX / 2 + 1, 2, -2, 101};
 T first[N], second[N], out[N];
 P wide[N];
-typedef void Rule(T *restrict, const T *restrict, const T *restrict, const P *restrict, T, int, int);
+typedef void Rule(T *restrict, const T *restrict, const T *restrict, const P *restrict,
+                  T, int, int);
 NOINLINE static void run(Rule *rule, int scalars) {
   for (int round = 0; round < scalars; round++) {
     int whole = scalars > 12 ? 256 : N;

@@ -147,7 +147,7 @@ impl fmt::Display for Refusal {
             ),
             Self::Divergent(at) => write!(
                 f,
-                "the inner loop{} does not run equally long in each iteration; give it fixed bounds",
+                "the inner loop{} runs for a different time in each iteration; fix its bounds",
                 At(at)
             ),
             Self::NoInstruction(what, at) => {

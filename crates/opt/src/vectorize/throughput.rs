@@ -42,7 +42,10 @@ pub fn price(
         };
     }
     let innermost = forest.loop_of(block).filter(|&lp| forest.is_innermost(lp));
-    let is_vctp = |&inst: &Value| matches!(func.op(inst), Some(Op::Intrinsic(Intrinsic::Mve(op))) if op.vctp_lanes().is_some());
+    let is_vctp = |&inst: &Value| match func.op(inst) {
+        Some(Op::Intrinsic(Intrinsic::Mve(op))) => op.vctp_lanes().is_some(),
+        _ => false,
+    };
     let free_mask = innermost.and_then(|lp| {
         let mask = func.insts(forest.header(lp)).find(is_vctp)?;
         check_tail_predication(func, forest, lp, mask, target).is_ok().then_some(mask)

@@ -190,9 +190,10 @@ impl Emitter<'_> {
                 found |= self.live.contains(&id)
                     && match self.is_generic() {
                         true => self.fields(id).is_ok_and(|fields| fields.has_gap_after()),
-                        false => {
-                            matches!(self.layout(id), Layout::Record(record) if record.has_gap_after)
-                        }
+                        false => match self.layout(id) {
+                            Layout::Record(record) => record.has_gap_after,
+                            _ => false,
+                        },
                     };
             }
         }

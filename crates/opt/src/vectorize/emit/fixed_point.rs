@@ -295,7 +295,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// A doubling multiply that wraps instead of saturating. If a scalar `b` is the least number the
+    /// A doubling multiply that wraps instead of saturating. If a scalar `b` is the least, the
     /// result is `-a`; so it is replaced by 0, and `a * -1` is added.
     fn wrapping_doubled(&mut self, op: Mve, a: Node, b: Node, part: Part) -> Option<Result<Value>> {
         if self.is_varying(b) {

@@ -263,7 +263,7 @@ impl Emitter<'_> {
         self.b().bitcast(joined, float)
     }
 
-    /// `(x, h)` of `x + (x > 0 ? h : -h)` with `0 < h < 1`. Once truncated, it does not matter which
+    /// `(x, h)` of `x + (x > 0 ? h : -h)` with `0 < h < 1`. Truncation hides which
     /// way a zero goes, so `h` can take the sign of `x`.
     fn as_nudged(&self, node: Node) -> Option<(Node, Node)> {
         use FloatPred::*;

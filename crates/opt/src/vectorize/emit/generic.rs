@@ -349,7 +349,7 @@ impl Emitter<'_> {
         Ok(Some(store.with_align(access.align.min(access.bytes() as u32))))
     }
 
-    /// Writes the body of a vector loop. Returns, for each variable, its fold and its partial results.
+    /// Writes the body of a vector loop. Returns each variable's fold and partial results.
     pub(super) fn generic_body(
         &mut self,
         lp: &NestLoop,

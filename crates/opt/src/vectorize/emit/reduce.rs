@@ -37,7 +37,10 @@ impl Reducer {
     }
 
     fn is_watched(&self, id: CarryId) -> bool {
-        self.recurrences.iter().any(|(_, found)| matches!(found, Recurrence::Place { event: Event::Peak { of, .. }, .. } if *of == id))
+        self.recurrences.iter().any(|(_, found)| match found {
+            Recurrence::Place { event: Event::Peak { of, .. }, .. } => *of == id,
+            _ => false,
+        })
     }
 }
 
@@ -437,7 +440,12 @@ impl Emitter<'_> {
                         };
                         folded = self.b().resize(folded, ty, signed);
                     }
-                    let is_fresh = matches!(fold, Fold::Float(Op::Binary(BinOp::FAdd), flags) if flags.contains(Flags::NSZ) && self.func.is_zero(old));
+                    let is_fresh = match fold {
+                        Fold::Float(Op::Binary(BinOp::FAdd), flags) => {
+                            flags.contains(Flags::NSZ) && self.func.is_zero(old)
+                        }
+                        _ => false,
+                    };
                     if is_fresh || reducer.is_watched(*id) {
                         folded
                     } else {

@@ -146,8 +146,9 @@ impl Lifter<'_> {
             let at =
                 steps.iter().rposition(|s| matches!(s, Step::Access(id) if *id == cell.access));
             let is_unread = |at: &usize| {
-                steps[at + 1..].iter().all(|step| {
-                    matches!(step, Step::Access(id) if !self.may_meet(&self.accesses[id.index()], &known))
+                steps[at + 1..].iter().all(|step| match step {
+                    Step::Access(id) => !self.may_meet(&self.accesses[id.index()], &known),
+                    Step::Loop(_) => false,
                 })
             };
             if let Some(at) = at.filter(|_| known.is_store).filter(is_unread) {
