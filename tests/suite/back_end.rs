@@ -242,3 +242,35 @@ fn neighbouring_words_are_paired_unless_a_store_or_volatile_comes_between() {
     );
     assert_runs_like_reference(source, &["-O2"]);
 }
+
+#[test]
+fn equal_tails_are_kept_once_for_size() {
+    // The front end would merge equal tails itself, so the function is given as IR.
+    let arm = |name: &str, first: u32, last: &str| {
+        format!(
+            "{name}:\ncall void @note(i32 {first})\ncall void @note(i32 {last})\nbr label %end\n"
+        )
+    };
+    let arms = arm("a", 1, "77") + &arm("b", 2, "77") + &arm("c", 3, "78");
+    let ir = format!(
+        "declare void @note(i32)
+        define void @pick(i32 %x) #0 {{
+          switch i32 %x, label %c [ i32 0, label %a i32 9, label %b ]
+          {arms}
+        end:
+          call void @note(i32 0)
+          ret void
+        }}"
+    );
+    let ir = crate::kit::for_board(Board::M55, &ir);
+    let driver = "#include \"check.h\"
+        void pick(int);
+        void note(int x) { printf(\"%d \", x); }
+        int main(void) { pick(0), pick(9), pick(4); }";
+    for (level, copies) in [("-Os", 1), ("-O2", 2)] {
+        let code = crate::kit::heliac(&format!("compile --verify-each {level} -"), &ir);
+        assert_eq!(code.matches("#77").count(), copies, "{code}");
+        let program = Program::new(Board::M55).source(Compiler::Clang, "", "s", &code);
+        assert_eq!(program.c(Compiler::Clang, "-O1", driver).output(), "1 77 0 2 77 0 3 78 0 ");
+    }
+}

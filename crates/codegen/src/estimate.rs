@@ -9,12 +9,13 @@ use heliac_opt::OptLevel;
 use heliac_target::Subtarget;
 
 /// The passes that are left out: those that join or move blocks, and those that add nothing here.
-const SKIPPED: [&str; 8] = [
+const SKIPPED: [&str; 9] = [
     "pipeline",
     "branches",
     "if-convert",
     "while-loops",
     "shrink-wrap",
+    "merge-tails",
     "frame",
     "place-blocks",
     "zero-branches",

@@ -9,6 +9,7 @@ mod peephole;
 mod placement;
 mod shrink_wrap;
 mod slots;
+mod tail_merge;
 
 pub(crate) use branches::{form_while_loops, form_zero_branches, simplify_branches};
 pub(crate) use expand::{expand_pseudos, expand_tuples, mark_whole_moves};
@@ -17,3 +18,4 @@ pub(crate) use if_convert::convert_branches;
 pub(crate) use peephole::{shorten, tidy};
 pub(crate) use placement::place_blocks;
 pub(crate) use shrink_wrap::shrink_wrap;
+pub(crate) use tail_merge::merge_tails;
