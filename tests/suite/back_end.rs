@@ -121,14 +121,17 @@ fn spills_in_a_predicated_loop_keep_inactive_lanes() {
 
 #[test]
 fn division_by_constants_is_exact() {
-    let divisors = "1 2 3 5 6 7 10 11 14 19 25 100 127 128 255 641 1000 4097 65535 65537 0x3fffffff 0x40000001 0x7ffffffe 0x7fffffff";
+    let divisors = "1 2 3 5 6 7 10 11 14 19 25 100 127 128 255 641 1000 4097 65535 65537 \
+        0x3fffffff 0x40000001 0x7ffffffe 0x7fffffff";
     let cases: String = divisors.split(' ').map(|divisor| format!("BY({divisor}) ")).collect();
     let source = format!(
         "#include \"check.h\"
         #define BY(d) {{ uint32_t sum = 0; for (int i = 0; i < 600; i++) {{ \\
-          uint32_t u = i < 300 ? rnd() / d * d - i % 2 : (i % 3 << 31) + i / 3 - 150; int32_t s = u | (d == 1); \\
-          sum = sum * 31 + u / d + u % d * 3 + s / d * 5 + s % d * 7 + s / -d * 9 + u / (2u * d + 1) \\
-            + (uint16_t)u / (uint16_t)(d | 1) + (int8_t)s / (int8_t)(d | 1); }} show(#d, &sum, 4); }}
+          uint32_t u = i < 300 ? rnd() / d * d - i % 2 : (i % 3 << 31) + i / 3 - 150; \\
+          int32_t s = u | (d == 1); \\
+          sum = sum * 31 + u / d + u % d * 3 + s / d * 5 + s % d * 7 + s / -d * 9 \\
+            + u / (2u * d + 1) + (uint16_t)u / (uint16_t)(d | 1) + (int8_t)s / (int8_t)(d | 1); \\
+        }} show(#d, &sum, 4); }}
         int main(void) {{ {cases} }}"
     );
     assert_runs_like_reference(&source, &["-O2", "-Os"]);

@@ -19,6 +19,7 @@ mod nests;
 mod operations;
 mod reader;
 mod reports;
+mod selection;
 mod strength;
 mod table;
 mod unrolling;

@@ -1,7 +1,6 @@
 //! What a function would cost, by selecting, scheduling and allocating it without emitting it.
 
 use crate::pipeline::{Job, lower};
-use crate::report::is_spill;
 use crate::{Options, schedule};
 use heliac_ir::{Block, Function, Id, ModuleInfo, Table};
 use heliac_machine::Opcode;
@@ -65,7 +64,8 @@ pub fn estimate(
         let estimate = &mut estimates[func[owner].source?];
         estimate.cycles += cycles.max(0.0) * share;
         estimate.bytes += body.iter().map(|inst| inst.size()).sum::<u32>() + branch_bytes;
-        estimate.spills += body.iter().filter(|inst| is_spill(&func, inst)).count() as u32;
+        estimate.spills +=
+            body.iter().filter(|inst| func.spill_slot(inst).is_some()).count() as u32;
     }
     Some(estimates)
 }

@@ -137,7 +137,8 @@ passes! {
     "tidy" optional ALLOCATED, |func, _| finish::tidy(func);
     "if-convert" optional ALLOCATED, |func, _| finish::convert_branches(func);
     "reschedule" optional ALLOCATED, |func, job| job.schedule(func, schedule::schedule_allocated);
-    "while-loops" optional ALLOCATED, |func, job| if job.options.while_loops { finish::form_while_loops(func) };
+    "while-loops" optional ALLOCATED, |func, job|
+        if job.options.while_loops { finish::form_while_loops(func) };
     "merge-tails" optional ALLOCATED, |func, _| finish::merge_tails(func);
     "shrink-wrap" optional ALLOCATED, |func, _| finish::shrink_wrap(func);
     "frame" always ALLOCATED, |func, _| finish::build_frame(func);

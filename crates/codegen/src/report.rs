@@ -3,8 +3,8 @@
 use crate::schedule;
 use heliac_ir::{Id, Origin, SourceLoc};
 use heliac_machine::{
-    BlockId, Cost, Guard, Inst, LoopId, LoopKind, MachineFunction, Memory, Opcode, Pipeline, Slot,
-    Symbolic, Traits, Unit,
+    BlockId, Cost, Guard, Inst, LoopId, LoopKind, MachineFunction, Opcode, Pipeline, Symbolic,
+    Traits, Unit,
 };
 
 /// One instruction in a pass through its loop.
@@ -48,10 +48,6 @@ pub struct LoopReport {
     pub spills: u32,
 }
 
-pub(crate) fn is_spill(func: &MachineFunction, inst: &Inst) -> bool {
-    matches!(inst.memory, Memory::Private(slot) if matches!(func.frame.slots[slot.index()], Slot::Spill { .. }))
-}
-
 /// One report for each loop, outer ones first.
 pub(crate) fn report_loops(func: &MachineFunction) -> Vec<LoopReport> {
     let mut own: Vec<Vec<BlockId>> = vec![Vec::new(); func.loops.len()];
@@ -79,7 +75,7 @@ fn report(func: &MachineFunction, id: LoopId, blocks: &[BlockId]) -> LoopReport 
                 && guard != Guard::Always;
             let stall = start.saturating_sub(free_from + u32::from(opens));
             free_from = start + u32::from(cost.issue);
-            let (start, is_spill) = (cycles + start, is_spill(func, inst));
+            let (start, is_spill) = (cycles + start, func.spill_slot(inst).is_some());
             insts.push(TimedInst {
                 text: text.replace('\t', " "),
                 loc: inst.loc,

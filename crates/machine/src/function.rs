@@ -309,6 +309,12 @@ impl MachineFunction {
         self.loops_of(block).any(|holder| self[holder].kind == LoopKind::TailPredicated)
     }
 
+    /// The slot of an expanded spill or reload.
+    pub fn spill_slot(&self, inst: &Inst) -> Option<SlotId> {
+        let crate::Memory::Private(slot) = inst.memory else { return None };
+        matches!(self.frame.slots[slot.index()], Slot::Spill { .. }).then_some(slot)
+    }
+
     pub fn asm_block(&self, inst: &Inst) -> Option<&AsmBlock> {
         let index = inst.operands.first().filter(|_| inst.is(Traits::ASSEMBLY))?.imm()?;
         self.assembly.get(index as usize)

@@ -2,8 +2,8 @@
 //!
 //! A Helium instruction works through its four beats in one or more cycles. The next may start one
 //! cycle later, unless it needs the same unit or a result that is not ready. The Cortex-M55's
-//! units and latencies are those published for it, which LLVM's model of the core has too. The other
-//! cores' are estimates from the shape of their pipelines. No memory has wait states here.
+//! units and latencies are those published for it, which LLVM's model of the core has too. The
+//! other cores' are estimates from the shape of their pipelines. No memory has wait states here.
 
 use crate::{Inst, Mods, Number, Opcode};
 use heliac_target::Core;

@@ -323,8 +323,8 @@ impl Round<'_> {
             .sum()
     }
 
-    /// What a group gains by being in r0 to r7: the instructions that might then take 16 bits, which
-    /// are also those that a core can issue in pairs.
+    /// What a group gains by being in r0 to r7: the instructions that might then take 16 bits,
+    /// which are also those that a core can issue in pairs.
     fn low_gain(&self, group: usize) -> f32 {
         use Opcode::*;
         let gain = |mention: &super::liveness::Mention| {

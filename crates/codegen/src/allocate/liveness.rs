@@ -1,8 +1,8 @@
 //! Where each register is live, on a numbering of the instructions in block order.
 //!
-//! Instruction `i` has four positions from `4 * i`: its sources are read up to [`RESULTS`], an early
-//! clobber is written at [`EARLY`] and any other result at [`RESULTS`], and whatever is live at
-//! [`AFTER`] is read later.
+//! Instruction `i` has four positions from `4 * i`: its sources are read up to [`RESULTS`], an
+//! early clobber is written at [`EARLY`] and any other result at [`RESULTS`], and whatever is live
+//! at [`AFTER`] is read later.
 
 use heliac_ir::{Id, Table};
 use heliac_machine::{

@@ -216,7 +216,8 @@ impl Writer<'_> {
                 self.branch_if(Cond::Hi, &target, span);
             }
             Letp => {
-                // It reaches only backwards and not far, so it goes by way of a jump just behind it.
+                // It reaches only backwards and not far, so it goes by way of a jump just behind
+                // it.
                 let (back, past) = (self.new_label(), self.new_label());
                 self.line(format_args!(
                     "b\t{past}\n{back}:\n\tb.w\t{target}\n{past}:\n\tletp\tlr, {back}"
@@ -240,9 +241,11 @@ impl Writer<'_> {
         match span {
             Span::Short => self.line(format_args!("tbb\t[pc, {index}]")),
             Span::Medium => self.line(format_args!("tbh\t[pc, {index}, lsl #1]")),
-            _ => self.line(format_args!(
-                "adr.w\t{scratch}, {table}\n\tadd.w\t{scratch}, {scratch}, {index}, lsl #2\n\tmov\tpc, {scratch}"
-            )),
+            _ => {
+                self.line(format_args!("adr.w\t{scratch}, {table}"));
+                self.line(format_args!("add.w\t{scratch}, {scratch}, {index}, lsl #2"));
+                self.line(format_args!("mov\tpc, {scratch}"));
+            }
         }
         self.define(&table);
         for block in inst.blocks() {

@@ -11,7 +11,10 @@ use heliac_machine::{
 };
 
 fn needs_frame(func: &MachineFunction, inst: &Inst) -> bool {
-    let is_local = |operand: &Operand| matches!(operand, Operand::Slot(slot) if !matches!(func.frame.slots[slot.index()], Slot::Incoming(_)));
+    let is_local = |operand: &Operand| match operand {
+        Operand::Slot(slot) => !matches!(func.frame.slots[slot.index()], Slot::Incoming(_)),
+        _ => false,
+    };
     (inst.units_read() | inst.units_written()) & (CALLEE_SAVED | Reg::LR.units() | Reg::SP.units())
         != 0
         || inst.operands.iter().any(is_local)

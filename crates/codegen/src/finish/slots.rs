@@ -43,11 +43,6 @@ fn forward(inst: &mut Inst, held: &mut Held) {
     held.extend(slot.filter(|_| inst.guard == Guard::Always).map(|slot| (slot, inst.reg(0))));
 }
 
-fn spill_slot(func: &MachineFunction, inst: &Inst) -> Option<SlotId> {
-    let Memory::Private(slot) = inst.memory else { return None };
-    matches!(func.frame.slots[slot.index()], Slot::Spill { .. }).then_some(slot)
-}
-
 /// Walks a block backwards from the slots that are read after it, and shows `visit` each store with
 /// the slots that are read after that.
 fn walk(
@@ -57,7 +52,7 @@ fn walk(
     mut visit: impl FnMut(usize, SlotId, &BTreeSet<SlotId>),
 ) {
     for (at, inst) in func[block].insts.iter().enumerate().rev() {
-        match spill_slot(func, inst) {
+        match func.spill_slot(inst) {
             Some(slot) if inst.is(Traits::STORE) => {
                 visit(at, slot, live);
                 // A vector that is stored by halves starts with the lower.

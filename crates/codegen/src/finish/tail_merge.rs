@@ -27,8 +27,8 @@ fn common_tail(a: &[Inst], b: &[Inst]) -> (usize, u32) {
     same.fold((0, 0), |(count, bytes), (inst, _)| (count + 1, bytes + inst.size()))
 }
 
-/// Merges the longest tail among `sources`, which all jump to one block, and takes those that had it
-/// off the list.
+/// Merges the longest tail among `sources`, which all jump to one block, and takes those that had
+/// it off the list.
 fn merge_longest(func: &mut MachineFunction, sources: &mut Vec<BlockId>) -> Option<()> {
     let pairs =
         sources.iter().enumerate().flat_map(|(at, &a)| sources[..at].iter().map(move |&b| (a, b)));

@@ -146,15 +146,15 @@ pub(crate) fn share_values(func: &mut MachineFunction) {
             if is_pure(&inst) && !inst.defs().any(|reg| func.all_lanes(reg)) {
                 let is_cheap = inst.is_constant() && inst.op.row().timing == Timing::Alu;
                 let is_vector = inst.is(Traits::PREDICABLE);
+                let is_tied_here = func.is_tail_predicated(block) && depends_on_tail(func, &inst);
+                let may_travel = !(is_cheap || is_predicate || is_tied_here);
                 let serves = |known: &&Known| match known.block == block {
                     true if is_predicate => known.predicates == predicates && known.calls == calls,
                     true => !is_cheap || known.calls == calls,
                     false => {
                         (ranges[known.block].0..ranges[known.block].1).contains(&ranges[block].0)
-                            && !is_cheap
-                            && !is_predicate
+                            && may_travel
                             && !(is_vector && func.is_tail_predicated(known.block))
-                            && !(func.is_tail_predicated(block) && depends_on_tail(func, &inst))
                     }
                 };
                 let candidates = seen.entry(key(&inst)).or_default();

@@ -345,7 +345,8 @@ impl Selector<'_> {
             }
             _ => false,
         };
-        // The linker turns a branch to a missing weak function into nothing, which would fall through.
+        // The linker turns a branch to a missing weak function into nothing, which would fall
+        // through.
         let callee = self.func.direct_callee(call).and_then(|name| self.module.globals.get(&name));
         let flags = self.func.flags(call);
         let is_allowed = flags.contains(Flags::MUSTTAIL)

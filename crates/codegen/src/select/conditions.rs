@@ -76,8 +76,8 @@ impl Selector<'_> {
         Cond::Ne
     }
 
-    /// The `and` or `or` of two compares under the same condition: the second is made only where the
-    /// first leaves the answer open.
+    /// The `and` or `or` of two compares under the same condition: the second is made only where
+    /// the first leaves the answer open.
     fn chain_compares(&self, value: Value) -> Option<Cond> {
         let (first, second, is_and) =
             super::prepare::as_logical(self.func, value).filter(|_| self.is_foldable(value))?;
@@ -329,8 +329,8 @@ impl Selector<'_> {
         })
     }
 
-    /// `sum + (test ? term : 0)` as an add in an IT block, where that takes in a shift of the term or
-    /// the core has no `csel`.
+    /// `sum + (test ? term : 0)` as an add in an IT block, where that takes in a shift of the term
+    /// or the core has no `csel`.
     pub(super) fn add_if(&self, sum: Value, choice: Value) -> Option<Reg> {
         let (test, yes, no) = self.func.as_select(choice)?;
         let (term, inverts) = [(yes, no, false), (no, yes, true)]

@@ -89,9 +89,6 @@ impl Selector<'_> {
         let (left, right) = if swaps { (right, left) } else { (left, right) };
         Ok(match op {
             BinOp::Add => self.add(left, right, extension),
-            BinOp::Or if self.func.as_sum(value).is_some() && self.int(right).is_some() => {
-                self.bitwise(Opcode::Orr, left, right, extension)
-            }
             BinOp::Sub => self.subtract(left, right, extension),
             BinOp::Mul => self.multiply(left, right, extension),
             BinOp::And => self.and(left, right, extension),
@@ -164,12 +161,12 @@ impl Selector<'_> {
         let negated = right.wrapping_neg();
         let (op, operand) = match right {
             0 => return left,
-            -255..0 => (Opcode::Sub, negated.into()),
+            _ if (-255..0).contains(&right) => (Opcode::Sub, negated.into()),
             _ if is_operand_immediate(right) => (Opcode::Add, right.into()),
             _ if is_operand_immediate(negated) => (Opcode::Sub, negated.into()),
-            0..4096 => (Opcode::Addw, right.into()),
-            -4095..0 => (Opcode::Subw, negated.into()),
-            -0xffff..0 => (Opcode::Sub, self.number(negated).into()),
+            1..4096 => (Opcode::Addw, right.into()),
+            -4095..=-1 => (Opcode::Subw, negated.into()),
+            -0xffff..=-4096 => (Opcode::Sub, self.number(negated).into()),
             _ => (Opcode::Add, Operand::from(self.number(right))),
         };
         self.op(op, ops![left, operand])

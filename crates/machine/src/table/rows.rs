@@ -103,7 +103,7 @@ table! {
         Copy        "copy {0}, {1}"                   [ANYD, ANY]           Alu     PSEUDO;
         Undefined   "undefined {0}"                   [ANYD]                Free    PSEUDO|CONSTANT;
         // Defines the registers that hold arguments.
-        Entry       "entry {<0}"                      []                    Free    PSEUDO|MORE|EFFECTS;
+        Entry       "entry {<0}"                   []                   Free    PSEUDO|MORE|EFFECTS;
         Spill       "spill {0}, {1}"                  [ANY, Other]          Store   PSEUDO|STORE;
         Reload      "reload {0}, {1}"                 [ANYD, Other]         Load    PSEUDO|LOAD;
         // Any number or address, as `movw` and `movt`.
@@ -148,7 +148,7 @@ table! {
         Sub         "sub {0}, {1}, {2}"               [SPD, SP, Flexible]   Alu     ALU;
         Addw        "addw {0}, {1}, {2}"              [SPD, SP, Imm(0, 4095)] Alu   NONE;
         Subw        "subw {0}, {1}, {2}"              [SPD, SP, Imm(0, 4095)] Alu   NONE;
-        Adc         "adc {0}, {1}, {2}"               [RD, R, Flexible]     Alu     ALU|READS|COMMUTES;
+        Adc         "adc {0}, {1}, {2}"            [RD, R, Flexible]     Alu     ALU|READS|COMMUTES;
         Sbc         "sbc {0}, {1}, {2}"               [RD, R, Flexible]     Alu     ALU|READS;
         Rsb         "rsb {0}, {1}, {2}"               [RD, R, Flexible]     Alu     ALU;
         And         "and {0}, {1}, {2}"               [RD, R, Flexible]     Alu     ALU|COMMUTES;
@@ -189,7 +189,7 @@ table! {
         Mrs         "mrs {0}, {1}"                    [RD, Other]           Alu     EFFECTS;
         Msr         "msr {0}, {1}"                    [Other, R]            Alu     EFFECTS|SETS;
         // A mnemonic and its operands: barriers, hints, traps and coprocessor instructions.
-        System      "{0} {<1}"                        [Other]               Alu     EFFECTS|MORE|NO_IT;
+        System      "{0} {<1}"                     [Other]               Alu     EFFECTS|MORE|NO_IT;
         // A mnemonic, a coprocessor, one of its registers, and an address.
         Coprocessor "{0} {1}, {2}, [{3}]"             [Other, Other, Other, R] Load EFFECTS|NO_IT;
         // A mnemonic and its registers: DSP instructions that selection only passes on.
@@ -301,11 +301,11 @@ table! {
         Vcmp        "vcmp.{t} {c}, {1}, {2}"          [PD, Q, QR]           VectorCompare LANES;
         Vpsel       "vpsel {0}, {1}, {2}"             [QD, Q, Q, P]         VectorInt NO_IT;
 
-        VldrPool    "vldrpool {0}, {1}"               [QD, Other]           VectorLoad PSEUDO|CONSTANT;
+        VldrPool    "vldrpool {0}, {1}"            [QD, Other]           VectorLoad PSEUDO|CONSTANT;
         Vldr        "vldr{w}.{t} {0}, {[1}"           [QD, BASE, VECTOR]    VectorLoad LOAD|ACROSS;
         VldrWiden   "vldr{w}.{t} {0}, {[1}"           [QD, LOW_BASE, VECTOR] VectorLoad LOAD|ACROSS;
-        Vstr        "vstr{w}.{t} {0}, {[1}"           [Q, BASE, VECTOR]     VectorStore STORE|ACROSS;
-        VstrNarrow  "vstr{w}.{t} {0}, {[1}"           [Q, LOW_BASE, VECTOR] VectorStore STORE|ACROSS;
+        Vstr        "vstr{w}.{t} {0}, {[1}"          [Q, BASE, VECTOR]     VectorStore STORE|ACROSS;
+        VstrNarrow  "vstr{w}.{t} {0}, {[1}"          [Q, LOW_BASE, VECTOR] VectorStore STORE|ACROSS;
         Gather      "vldr{w}.{t} {0}, [{1}, {2}]"     [QX, R, Q]            Gather  LOAD|ACROSS;
         Scatter     "vstr{w}.{t} {0}, [{1}, {2}]"     [Q, R, Q]             Gather  STORE|ACROSS;
         GatherBase  "vldr{w}.{t} {0}, {[1}"           [QX, Q_BASE, VECTOR]  Gather  LOAD|ACROSS;
@@ -322,8 +322,8 @@ table! {
 
         Vmov        "vmov {0}, {1}"                   [QD, Q]               VectorInt LANES;
         // At 64 bits, each bit of the operand stands for a byte.
-        VmovImm     "vmov.{t} {0}, {1}"               [QD, WORD]            VectorMul LANES|CONSTANT;
-        VmvnImm     "vmvn.{t} {0}, {1}"               [QD, WORD]            VectorMul LANES|CONSTANT;
+        VmovImm     "vmov.{t} {0}, {1}"              [QD, WORD]            VectorMul LANES|CONSTANT;
+        VmvnImm     "vmvn.{t} {0}, {1}"              [QD, WORD]            VectorMul LANES|CONSTANT;
         VorrImm     "vorr.{t} {0}, {1}"               [QT, WORD]            VectorInt LANES;
         VbicImm     "vbic.{t} {0}, {1}"               [QT, WORD]            VectorInt LANES;
         Vdup        "vdup.{t} {0}, {1}"               [QD, R]               VectorInt LANES;
@@ -336,30 +336,30 @@ table! {
         Vrev16      "vrev16.{t} {0}, {1}"             [QD, Q]               VectorInt ACROSS;
         Vrev32      "vrev32.{t} {0}, {1}"             [QD, Q]               VectorInt ACROSS;
         Vrev64      "vrev64.{t} {0}, {1}"             [QX, Q]               VectorInt ACROSS;
-        Vand        "vand {0}, {1}, {2}"              [QD, Q, Q]            VectorInt LANES|COMMUTES;
-        Vorr        "vorr {0}, {1}, {2}"              [QD, Q, Q]            VectorInt LANES|COMMUTES;
-        Veor        "veor {0}, {1}, {2}"              [QD, Q, Q]            VectorInt LANES|COMMUTES;
+        Vand        "vand {0}, {1}, {2}"             [QD, Q, Q]            VectorInt LANES|COMMUTES;
+        Vorr        "vorr {0}, {1}, {2}"             [QD, Q, Q]            VectorInt LANES|COMMUTES;
+        Veor        "veor {0}, {1}, {2}"             [QD, Q, Q]            VectorInt LANES|COMMUTES;
         Vbic        "vbic {0}, {1}, {2}"              [QD, Q, Q]            VectorInt LANES;
         Vorn        "vorn {0}, {1}, {2}"              [QD, Q, Q]            VectorInt LANES;
         Vmvn        "vmvn {0}, {1}"                   [QD, Q]               VectorInt LANES;
-        Vadd        "v{q}add.{t} {0}, {1}, {2}"       [QD, Q, QR]           VectorAdd LANES|COMMUTES;
+        Vadd        "v{q}add.{t} {0}, {1}, {2}"       [QD, Q, QR]          VectorAdd LANES|COMMUTES;
         Vsub        "v{q}sub.{t} {0}, {1}, {2}"       [QD, Q, QR]           VectorAdd LANES;
-        Vhadd       "vhadd.{t} {0}, {1}, {2}"         [QD, Q, QR]           VectorInt LANES|COMMUTES;
+        Vhadd       "vhadd.{t} {0}, {1}, {2}"         [QD, Q, QR]          VectorInt LANES|COMMUTES;
         Vhsub       "vhsub.{t} {0}, {1}, {2}"         [QD, Q, QR]           VectorInt LANES;
-        Vrhadd      "vrhadd.{t} {0}, {1}, {2}"        [QD, Q, Q]            VectorInt LANES|COMMUTES;
-        Vabd        "vabd.{t} {0}, {1}, {2}"          [QD, Q, Q]            VectorAdd LANES|COMMUTES;
+        Vrhadd      "vrhadd.{t} {0}, {1}, {2}"        [QD, Q, Q]           VectorInt LANES|COMMUTES;
+        Vabd        "vabd.{t} {0}, {1}, {2}"          [QD, Q, Q]           VectorAdd LANES|COMMUTES;
         Vabs        "v{q}abs.{t} {0}, {1}"            [QD, Q]               VectorAdd LANES;
         Vneg        "v{q}neg.{t} {0}, {1}"            [QD, Q]               VectorAdd LANES;
-        Vmax        "vmax.{t} {0}, {1}, {2}"          [QD, Q, Q]            VectorInt LANES|COMMUTES;
-        Vmin        "vmin.{t} {0}, {1}, {2}"          [QD, Q, Q]            VectorInt LANES|COMMUTES;
+        Vmax        "vmax.{t} {0}, {1}, {2}"          [QD, Q, Q]           VectorInt LANES|COMMUTES;
+        Vmin        "vmin.{t} {0}, {1}, {2}"          [QD, Q, Q]           VectorInt LANES|COMMUTES;
         Vmaxa       "vmaxa.{t} {0}, {1}"              [QT, Q]               VectorInt LANES;
         Vmina       "vmina.{t} {0}, {1}"              [QT, Q]               VectorInt LANES;
         Vcls        "vcls.{t} {0}, {1}"               [QD, Q]               VectorInt LANES;
         Vclz        "vclz.{t} {0}, {1}"               [QD, Q]               VectorInt LANES;
         Vbrsr       "vbrsr.{t} {0}, {1}, {2}"         [QD, Q, R]            VectorInt LANES;
         // The last operand is `i` to start with a fixed carry, or nothing to read FPSCR's.
-        Vadc        "vadc{3}.i32 {0}, {1}, {2}"       [QD, Q, Q, Other]     VectorInt ACROSS|EFFECTS;
-        Vsbc        "vsbc{3}.i32 {0}, {1}, {2}"       [QD, Q, Q, Other]     VectorInt ACROSS|EFFECTS;
+        Vadc       "vadc{3}.i32 {0}, {1}, {2}"       [QD, Q, Q, Other]     VectorInt ACROSS|EFFECTS;
+        Vsbc       "vsbc{3}.i32 {0}, {1}, {2}"       [QD, Q, Q, Other]     VectorInt ACROSS|EFFECTS;
         Vcadd       "vcadd.{t} {0}, {1}, {2}, {3}"    [QX32, Q, Q, Imm(90, 270)] VectorAdd ACROSS;
         Vhcadd      "vhcadd.{t} {0}, {1}, {2}, {3}"   [QX32, Q, Q, Imm(90, 270)] VectorInt ACROSS;
         Vshl        "v{q}{r}shl.{t} {0}, {1}, {2}"    [QD, Q, Q]            VectorShift LANES;
@@ -373,11 +373,11 @@ table! {
         Vshll       "vshll{b}.{t} {0}, {1}, {2}"      [QD, Q, Imm(1, 16)]   VectorInt ACROSS;
         Vmovn       "v{q}mov{U}n{b}.{t} {0}, {1}"     [QT, Q]               VectorNarrow ACROSS;
         Vshrn       "v{q}{r}shr{U}n{b}.{t} {0}, {1}, {2}" [QT, Q, Imm(1, 16)] VectorNarrow ACROSS;
-        Vmul        "vmul.{t} {0}, {1}, {2}"          [QD, Q, QR]           VectorMul LANES|COMMUTES;
-        Vmulh       "v{r}mulh.{t} {0}, {1}, {2}"      [QD, Q, Q]            VectorMul LANES|COMMUTES;
-        Vqdmulh     "vq{r}dmulh.{t} {0}, {1}, {2}"    [QD, Q, QR]           VectorMul LANES|COMMUTES;
-        Vmull       "vmull{b}.{t} {0}, {1}, {2}"      [QX32, Q, Q]          VectorMul ACROSS|COMMUTES;
-        Vqdmull     "vqdmull{b}.{t} {0}, {1}, {2}"    [QX32, Q, QR]         VectorMul ACROSS|COMMUTES;
+        Vmul        "vmul.{t} {0}, {1}, {2}"          [QD, Q, QR]          VectorMul LANES|COMMUTES;
+        Vmulh       "v{r}mulh.{t} {0}, {1}, {2}"      [QD, Q, Q]           VectorMul LANES|COMMUTES;
+        Vqdmulh     "vq{r}dmulh.{t} {0}, {1}, {2}"    [QD, Q, QR]          VectorMul LANES|COMMUTES;
+        Vmull       "vmull{b}.{t} {0}, {1}, {2}"      [QX32, Q, Q]        VectorMul ACROSS|COMMUTES;
+        Vqdmull     "vqdmull{b}.{t} {0}, {1}, {2}"    [QX32, Q, QR]       VectorMul ACROSS|COMMUTES;
         Vmla        "vmla.{t} {0}, {1}, {2}"          [QT, Q, R]            VectorMul LANES;
         Vmlas       "vmlas.{t} {0}, {1}, {2}"         [QT, Q, R]            VectorMul LANES;
         Vqdmlah     "vq{r}dmlah.{t} {0}, {1}, {2}"    [QT, Q, R]            VectorMul LANES;
@@ -395,8 +395,8 @@ table! {
     MVE_FP {
         Vfma        "vfm{m}.{t} {0}, {1}, {2}"        [QT, Q, QR]           VectorMul LANES;
         Vfmas       "vfmas.{t} {0}, {1}, {2}"         [QT, Q, R]            VectorMul LANES;
-        Vmaxnm      "vmaxnm.{t} {0}, {1}, {2}"        [QD, Q, Q]            VectorAdd LANES|COMMUTES;
-        Vminnm      "vminnm.{t} {0}, {1}, {2}"        [QD, Q, Q]            VectorAdd LANES|COMMUTES;
+        Vmaxnm      "vmaxnm.{t} {0}, {1}, {2}"        [QD, Q, Q]           VectorAdd LANES|COMMUTES;
+        Vminnm      "vminnm.{t} {0}, {1}, {2}"        [QD, Q, Q]           VectorAdd LANES|COMMUTES;
         Vmaxnma     "vmaxnma.{t} {0}, {1}"            [QT, Q]               VectorAdd LANES;
         Vminnma     "vminnma.{t} {0}, {1}"            [QT, Q]               VectorAdd LANES;
         Vmaxnmv     "vmaxnm{A}v.{t} {0}, {1}"         [RT, Q]               VectorExtreme ACROSS;

@@ -195,7 +195,8 @@ impl Ring {
         let mut shared = own.writes & (other.reads | other.writes) | other.writes & own.reads;
         let stream = self.streams[a].zip(self.streams[b]).filter(|(x, y)| x.mover == y.mover);
         if let Some((x, y)) = stream {
-            // Before the mover of its own iteration an access has its offset; each move takes a step off.
+            // Before the mover of its own iteration an access has its offset; each move takes a
+            // step off.
             let (passer, offset, lead) =
                 if a == x.mover { (second, y.offset, -lead) } else { (first, x.offset, lead) };
             let fits =

@@ -61,7 +61,7 @@ impl Selector<'_> {
             let (source, count) = self.func.as_binary(value, op)?;
             (self.int(count) == Some(half)).then_some(source)
         };
-        if half < 8 || half > 16 || !self.is_in_this_loop(value) {
+        if !matches!(half, 8 | 16) || !self.is_in_this_loop(value) {
             return None;
         }
         if let Some(source) = by_half(value, BinOp::AShr) {
@@ -122,7 +122,8 @@ impl Selector<'_> {
         self.inst(plain, ops![self.reg(left), self.reg(right)])
     }
 
-    /// `kept | shifted`, where the first has no bits, or has had them cleared, where the second may.
+    /// `kept | shifted`, where the first has no bits, or has had them cleared, where the second
+    /// may.
     fn shift_and_insert(&self, kept: Value, shifted: Value) -> Option<Inst> {
         let (bits, all) =
             (self.ty(kept).element_bits(), heliac_ir::low_mask(self.ty(kept).element_bits()));

@@ -143,7 +143,8 @@ impl Selector<'_> {
         }
     }
 
-    /// Whether every user reads a vector as lanes of twice the width, and then only their low halves.
+    /// Whether every user reads a vector as lanes of twice the width, and then only their low
+    /// halves.
     fn needs_only_even_lanes(&self, value: Value) -> bool {
         let width = self.ty(value).element_bits();
         self.func.users(value).iter().all(|&user| {

@@ -1,0 +1,98 @@
+//! Selection's folds. Each case is an expression that must give an instruction, and a near miss that
+//! must not; both run on random operands.
+
+use crate::kit::{Board, assembly, function_body};
+
+/// An instruction, an expression that folds into it, and one that does not.
+type Case = (&'static str, &'static str, &'static str);
+
+/// `a`, `b`, `c` and `d` are `uint32_t`, and `s` and `t` are `a` and `b` read as signed.
+#[rustfmt::skip]
+const SCALAR: &[Case] = &[
+    ("ubfx", "a >> 5 & 0x3ff", "a >> 5 & 0x3fd"),
+    ("sbfx", "(uint32_t)((int32_t)(a << 3) >> 9)", "(uint32_t)((int32_t)(a << 9) >> 3)"),
+    ("bfi", "(a & ~0xff0) | (b << 4 & 0xff0)", "(a & ~0xff0) | (b << 4 & 0x1ff0)"),
+    ("ssat", "(uint32_t)CLAMP(s, -512, 511)", "(uint32_t)CLAMP(s, -511, 511)"),
+    ("usat", "(uint32_t)CLAMP(s >> 20, 0, 255)", "(uint32_t)CLAMP(s >> 20, 0, 254)"),
+    ("smlabt", "c + (int16_t)a * (t >> 16)", "c + (int16_t)a * (uint32_t)(t >> 15)"),
+    ("uxtab", "a + (uint8_t)b", "a + (b & 0x7f)"),
+    ("mls", "c - a * b", "a * b - c"),
+    ("smlal", "(uint64_t)((int64_t)s * t) + WIDE", "(uint64_t)((int64_t)s * b) + WIDE"),
+    ("umaal", "(uint64_t)a * b + c + d", "(uint64_t)a * b + c + (int32_t)d"),
+    ("csneg", "a < b ? c : -d", "a < b ? c : 2 - d"),
+    ("cmphi", "a > b && c > d ? a : d", "a > b && c == d ? a : d"),
+    ("addmi", "c + (a & 4 ? d >> 2 : 0)", "c + (a & 4 ? d >> 2 : 1)"),
+];
+
+/// `x`, `y` and `z` are `int16x8_t`, and `p` is a predicate.
+#[rustfmt::skip]
+const VECTOR: &[Case] = &[
+    ("vmla.", "x * (int16_t)s + y", "x * z + y"),
+    ("vmlas.", "x * y + (int16_t)s", "x * y - (int16_t)s * z"),
+    ("vabd.", "vmaxq(x, y) - vminq(y, x)", "vmaxq(x, y) - vminq(z, x)"),
+    ("vbic", "x & ~y", "x & -y"),
+    ("vsli.", "(x & 15) | y << 4", "(x & 31) | y << 4"),
+    ("vmullb.", "(x << 8 >> 8) * (y << 8 >> 8)", "(x << 8 >> 8) * (y >> 8)"),
+    ("vrev32.", "SHUFFLE(x, y, 1, 0, 3, 2, 5, 4, 7, 6)", "SHUFFLE(x, y, 1, 0, 3, 2, 5, 4, 6, 7)"),
+    ("vmovnb.", "SHUFFLE(x, y, 8, 1, 10, 3, 12, 5, 14, 7)", "SHUFFLE(x, y, 8, 1, 10, 3, 12, 5, 15, 7)"),
+    ("vcmpt.", "vpselq(x, y, vcmpgtq(x, z) & p)", "vpselq(x, y, vcmpgtq(x, z) + p)"),
+    ("vaddva.", "vdupq_n_s16(vaddvq(x) + c >> 3)", "vdupq_n_s16(vaddvq(x) - c >> 3)"),
+];
+
+const PRELUDE: &str = "
+#include \"check.h\"
+#define CLAMP(x, low, high) ((x) < low ? low : (x) > high ? high : (x))
+#define WIDE ((uint64_t)c << 32 | d)
+#define SHUFFLE __builtin_shufflevector
+#define OPERANDS uint32_t a, uint32_t b, uint32_t c, uint32_t d
+uint32_t words[16];
+";
+
+fn program(cases: &[Case], header: &str, result: &str, locals: &str) -> String {
+    let (mut source, mut calls) = (format!("{header}{PRELUDE}"), String::new());
+    for (index, (_, hit, miss)) in cases.iter().enumerate() {
+        for (name, value) in [(format!("hit{index}"), hit), (format!("miss{index}"), miss)] {
+            source += &format!(
+                "NOINLINE {result} {name}(OPERANDS) {{ int32_t s = a, t = b; {locals} return {value}; }}\n"
+            );
+            calls += &format!("RUN({name})\n");
+        }
+    }
+    format!(
+        "{source}
+        #define RUN(f) {{ {result} all[200]; for (int i = 0; i < 200; i++) {{ \\
+          FILL(words); all[i] = f(words[12], words[13], words[14], words[15 - i % 2]); }} \\
+          show(#f, all, sizeof all); }}
+        int main(void) {{ {calls} }}"
+    )
+}
+
+fn assert_folds(cases: &[Case], source: &str) {
+    let code = assembly(source, "-O2 -w -fwrapv -fno-strict-aliasing");
+    let has = |name: String, wanted| {
+        function_body(&code, &name).iter().any(|line| line.starts_with(wanted))
+    };
+    for (index, &(wanted, hit, miss)) in cases.iter().enumerate() {
+        let shown = |name: &str| function_body(&code, &format!("{name}{index}"));
+        assert!(has(format!("hit{index}"), wanted), "{hit}: {:#?}", shown("hit"));
+        assert!(!has(format!("miss{index}"), wanted), "{miss}: {:#?}", shown("miss"));
+    }
+}
+
+#[test]
+fn scalar_folds_and_their_near_misses() {
+    let source = program(SCALAR, "", "uint64_t", "");
+    assert_folds(SCALAR, &source);
+    Board::M55.assert_runs_like_reference(&source, &["-O2", "-Os"]);
+    Board::M4.assert_runs_like_reference(&source, &["-O2"]);
+}
+
+#[test]
+fn vector_folds_and_their_near_misses() {
+    let locals =
+        "int16x8_t *v = (int16x8_t *)words, x = v[0], y = v[1], z = v[2]; mve_pred16_t p = d;";
+    let source = program(VECTOR, "#include <arm_mve.h>\n", "int16x8_t", locals);
+    let source = source.replace("uint32_t words[16]", "_Alignas(16) uint32_t words[16]");
+    assert_folds(VECTOR, &source);
+    Board::M55.assert_runs_like_reference(&source, &["-O2 -fwrapv -fno-strict-aliasing"]);
+}
