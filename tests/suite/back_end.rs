@@ -277,3 +277,43 @@ fn equal_tails_are_kept_once_for_size() {
         assert_eq!(program.c(Compiler::Clang, "-O1", driver).output(), "1 77 0 2 77 0 3 78 0 ");
     }
 }
+
+#[test]
+fn a_merge_under_any_narrowing_of_the_mask_keeps_its_inactive_lanes() {
+    let masks = ["p", "up", "vcmpltq_m(x, 1 << 30, up)", "vcmpneq_m(x, 1, vcmpltq_m(x, 9, up))"];
+    for mask in masks {
+        let source = format!(
+            "#include <arm_mve.h>
+            void best_of(const int *in, int *out, int *last, int n) {{
+              int32x4_t best = vld1q(last);
+              for (; n > 0; n -= 4, in += 4, out += 4) {{
+                mve_pred16_t p = vctp32q(n);
+                int32x4_t x = vld1q_z(in, p), old = best;
+                mve_pred16_t up = vcmpgtq_m(x, best, p);
+                best = vpselq(x, best, {mask});
+                vst1q_p(out, vsubq(best, old), up);
+              }}
+              vst1q(last, best);
+            }}
+            #ifdef DRIVER
+            void drive(int n) {{ best_of(S32(n), S32(n), S32(4), n); }}
+            #endif"
+        );
+        assert_eq!(ends(&assembly(&source, "-Os"), "best_of"), ["letp"]);
+        assert_kernel(&source, Compiler::Heliac, &["-Os", "-O3"]);
+    }
+}
+
+#[test]
+fn a_while_loop_start_does_not_part_a_test_from_its_readers() {
+    let source = "
+        void mix(int *restrict out, unsigned n, int flag, int x) {
+          for (unsigned i = 0; i < n; i++)
+            out[i] = ((out[i] ^ (flag & 4 ? x : 0)) & (flag & 4 ? -1 : x)) * (flag & 4 ? x : 1u)
+              + (flag & 4 ? 0 : x);
+        }
+        #ifdef DRIVER
+        void drive(int n) { mix(S32(n), n, 1, 77), mix(S32(n), n, 4, 77), mix(S32(n), n, 0, 77); }
+        #endif";
+    assert_kernel(source, Compiler::Heliac, &["-Os", "-O2"]);
+}

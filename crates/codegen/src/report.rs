@@ -3,8 +3,8 @@
 use crate::schedule;
 use heliac_ir::{Id, Origin, SourceLoc};
 use heliac_machine::{
-    BlockId, Cost, Guard, Inst, LoopId, LoopKind, MachineFunction, Opcode, Pipeline, Symbolic,
-    Traits, Unit,
+    BlockId, Cost, Guard, LoopId, LoopKind, MachineFunction, Opcode, Pipeline, Symbolic, Traits,
+    Unit,
 };
 
 /// One instruction in a pass through its loop.

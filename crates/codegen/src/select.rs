@@ -58,6 +58,8 @@ struct Selector<'a> {
     forest: LoopForest,
     blocks: Table<Block, BlockId>,
     counted: FxHashMap<Loop, CountedLoop>,
+    /// The vectors whose inactive lanes outlive a tail-predicated loop.
+    is_merge: Table<Value, bool>,
     extensions: Table<Value, Extension>,
     /// The fixed `alloca`s, and the arguments that are copies on the stack.
     slots: FxHashMap<Value, SlotId>,
@@ -99,6 +101,7 @@ pub(crate) fn select(
         forest: LoopForest::new(func),
         blocks: Table::filled_with(BlockId(u32::MAX)),
         counted: FxHashMap::default(),
+        is_merge: Table::default(),
         extensions: widths::choose_extensions(func),
         slots: FxHashMap::default(),
         stack_arguments: FxHashMap::default(),

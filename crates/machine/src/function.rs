@@ -1,8 +1,8 @@
 //! Machine functions.
 //!
 //! Every block ends with one terminator that names all of its successors: falling through is a
-//! matter for layout alone. The flags are never live from one block into another before
-//! allocation, and neither is any other physical register but the stack pointer.
+//! matter for layout alone. The flags are never live from one block into another. Before
+//! allocation, neither is any other physical register but the stack pointer.
 
 use crate::{Bank, Inst, Kind, Opcode, Operand, Reg, RegSet, Role, Traits, Units};
 use heliac_ir::{Block, Id, Origin, Symbol, id_type};

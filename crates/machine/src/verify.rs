@@ -20,7 +20,7 @@ pub fn verify(func: &MachineFunction, form: Form) -> Result<(), String> {
     let mut defined: Table<Reg, bool> = Table::default();
     for &block in &func.order {
         let insts = &func[block].insts;
-        let mut has_flags = form == Form::Allocated;
+        let mut has_flags = false;
         for (place, inst) in insts.iter().enumerate() {
             let fail = |why: &str| Err(format!("{why}: `{inst}` in {block:?}"));
             if inst.is(Traits::TERMINATOR) != (place + 1 == insts.len()) {

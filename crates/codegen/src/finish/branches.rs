@@ -2,7 +2,9 @@
 
 use super::live_units::{LiveUnits, live_before};
 use heliac_ir::{Id, Table};
-use heliac_machine::{BlockId, Cond, Guard, Inst, MachineFunction, Opcode, Operand, Reg, Traits};
+use heliac_machine::{
+    BlockId, Cond, FLAGS_UNIT, Guard, Inst, MachineFunction, Opcode, Operand, Reg, Traits,
+};
 
 fn as_jump(inst: &Inst) -> Option<BlockId> {
     inst.blocks().next().filter(|_| inst.op == Opcode::B)
@@ -149,7 +151,10 @@ fn fuse_while_loop(
             && (!inst.is(Traits::LOAD) || is_safe_load)
             && inst.units_written() & untouched == 0
     };
-    if !early.iter().all(is_harmless)
+    // The flags are never live from one block into another.
+    let splits_flags = late.iter().rfold(0, |live, inst| live_before(inst, live)) & FLAGS_UNIT != 0;
+    if splits_flags
+        || !early.iter().all(is_harmless)
         || late.iter().any(|inst| inst.is(Traits::CALL | Traits::ASSEMBLY))
     {
         return None;

@@ -36,6 +36,9 @@ impl Selector<'_> {
                 && self.func.args(self.func.terminator(latch)) == [found.compare]
             {
                 let (start, step, mask) = (found.start, found.step, found.mask);
+                let merges =
+                    mask.map(|mask| hardware_loop::merges(self.func, &self.forest, lp, mask));
+                merges.into_iter().flatten().for_each(|merge| self.is_merge[merge] = true);
                 self.counted.insert(lp, CountedLoop { preheader, latch, start, step, mask });
             }
         }

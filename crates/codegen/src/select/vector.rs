@@ -125,6 +125,12 @@ impl Selector<'_> {
 
     fn vector_select(&self, select: Value) -> Reg {
         let (mut mask, mut yes, mut no) = self.func.as_select(select).expect("it is a select");
+        if self.is_merge[select] {
+            // `vpsel` would leave the lanes past the end as they were in its own register.
+            let moved = || self.tied(Opcode::Vmov, self.reg(no), ops![self.reg(yes)]);
+            return self
+                .emit(self.under(self.merged_operation(yes, no).unwrap_or_else(moved), mask));
+        }
         if let Some(inst) = self.saturating_select(select) {
             return self.emit(inst);
         }
@@ -137,32 +143,15 @@ impl Selector<'_> {
         if let Some(inverted) = self.func.as_not(mask) {
             (mask, yes, no) = (inverted, no, yes);
         }
-        let is_implicit = self.is_implicit_mask(mask);
-        if is_implicit && (self.func.is_undefined(no) || !self.is_read_after_loop(select)) {
+        if self.is_implicit_mask(mask) {
             return self.reg(yes);
         }
-        if (is_implicit || self.ends_at(no, select, yes))
+        if self.ends_at(no, select, yes)
             && let Some(inst) = self.merged_operation(yes, no)
         {
             return self.emit(self.under(inst, mask));
         }
-        let (yes, no) = (self.reg(yes), self.reg(no));
-        if self.holds_implicit_mask(mask) {
-            // `vpsel` would write the lanes past the end, or not, as the core pleases.
-            return self.emit(self.under(self.tied(Opcode::Vmov, no, ops![yes]), mask));
-        }
-        self.op(Opcode::Vpsel, ops![yes, no, self.predicate(mask)])
-    }
-
-    /// Whether a value's inactive lanes may be read after its loop: it reaches a phi or leaves.
-    fn is_read_after_loop(&self, value: Value) -> bool {
-        self.func.users(value).iter().any(|&user| {
-            let op = self.func.inst(user).op;
-            !self.is_in_this_loop(user)
-                || matches!(op, Op::Phi | Op::Select | Op::Cast(CastOp::Bitcast))
-                || (matches!(op, Op::Intrinsic(Intrinsic::MvePredicated(_)))
-                    && self.ty(user).is_vector())
-        })
+        self.op(Opcode::Vpsel, ops![self.reg(yes), self.reg(no), self.predicate(mask)])
     }
 
     /// Whether `value` is last used by `select` or by `operation`, so that they may overwrite it.

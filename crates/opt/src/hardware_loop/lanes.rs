@@ -220,10 +220,15 @@ impl Lanes<'_> {
         }
     }
 
+    /// `value`, and each value of the loop from which it has its inactive lanes.
+    pub fn chain(&self, value: Value) -> impl Iterator<Item = Value> + '_ {
+        let links = std::iter::successors(Some(value), |&link| self.kept(link));
+        links.take_while(|&link| self.forest.defines(self.func, self.lp, link))
+    }
+
     /// Whether `value` is the next value of a header phi, whose inactive lanes it keeps.
     pub fn is_merge(&self, value: Value) -> bool {
-        let chain = std::iter::successors(Some(value), |&link| self.kept(link));
-        let root = chain.take_while(|&link| self.forest.defines(self.func, self.lp, link)).last();
+        let root = self.chain(value).last();
         self.func.ty(value).bits() == 128 && root.is_some() && root == self.phi_of(value)
     }
 

@@ -45,12 +45,7 @@ impl Selector<'_> {
             let inst = self.inst(Opcode::Vldr, &NO_ADDRESS).typed(DataType::int(false, width));
             let loaded = emit(inst.converting(bits(width)));
             return Ok(smallvec![match (filler, mask) {
-                (Some(filler), Some(mask)) if self.holds_implicit_mask(mask) => {
-                    self.emit(
-                        self.under(self.tied(Opcode::Vmov, self.reg(filler), ops![loaded]), mask),
-                    )
-                }
-                (Some(filler), Some(mask)) => {
+                (Some(filler), Some(mask)) if !self.is_implicit_mask(mask) => {
                     self.op(Opcode::Vpsel, ops![loaded, self.reg(filler), self.predicate(mask)])
                 }
                 _ => loaded,

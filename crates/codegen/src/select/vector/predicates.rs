@@ -57,13 +57,6 @@ impl Selector<'_> {
         (!self.is_implicit_mask(mask) && self.int(mask) != Some(-1)).then(|| self.predicate(mask))
     }
 
-    /// Whether a predicate is the loop's own mask, or a conjunction with it.
-    pub(super) fn holds_implicit_mask(&self, mask: Value) -> bool {
-        let is_implicit = |mask| self.is_implicit_mask(self.original(mask));
-        is_implicit(mask)
-            || self.as_conjunction(mask).is_some_and(|(a, b)| is_implicit(a) || is_implicit(b))
-    }
-
     fn as_conjunction(&self, mask: Value) -> Option<(Value, Value)> {
         let select = self
             .func
@@ -334,6 +327,15 @@ impl Selector<'_> {
                     (as_predicate(a), as_predicate(b), self.is_in_this_loop(bits)) =>
             {
                 self.conjunction(a, b)
+            }
+            (Some(Op::Binary(BinOp::And)), &[a, b]) if self.is_foldable(bits) => {
+                let with_test =
+                    |(made, other)| Some((self.foldable_test(as_predicate(made)?, false)?, other));
+                let Some((test, other)) = [(a, b), (b, a)].into_iter().find_map(with_test) else {
+                    return self.predicate_of(self.reg(bits));
+                };
+                let compare = self.compare_lanes(test);
+                self.narrowed(self.predicate_of(self.reg(other)), compare)
             }
             _ => self.predicate_of(self.reg(bits)),
         }
