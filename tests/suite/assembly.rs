@@ -13,6 +13,7 @@ fn operands_that_cannot_be_met_are_refused_with_their_place() {
     let cases = [
         (format!("__asm__(\"\" : {});", outputs.join(", ")), "more registers"),
         ("__asm__(\"mov r0, %H0\" :: \"r\"(p));".into(), "is not valid here"),
+        ("int a[*p]; __asm__(\"\" :: \"r\"(a) : \"r7\");".into(), "frame needs"),
     ];
     for (statement, expected) in cases {
         let source = format!("void f(int *p) {{\n{statement}\n}}");

@@ -317,3 +317,24 @@ fn a_while_loop_start_does_not_part_a_test_from_its_readers() {
         #endif";
     assert_kernel(source, Compiler::Heliac, &["-Os", "-O2"]);
 }
+
+/// Each iteration reads what the one before it stored, at offsets that never meet within one.
+#[test]
+fn a_pipelined_body_is_not_reordered_as_if_it_were_one_iteration() {
+    for (first, second) in [(0, 16), (16, 0)] {
+        let source = format!(
+            "#include <arm_mve.h>
+            void feed(uint32_t *a, uint32_t *restrict b, int n, uint32_t k) {{
+              for (int i = 0; i < n; i++, a += 4, b += 4) {{
+                uint32x4_t x = vld1q(a + {first}), y = vld1q(a + {second}), z = y * vld1q(b) + k;
+                z ^= y;
+                vst1q(a + 21, z + z * y), vst1q(b, ((x * y) ^ y) + k);
+              }}
+            }}
+            #ifdef DRIVER
+            void drive(int n) {{ feed((void *)S32(4 * n + 24), (void *)S32(4 * n), n, 3); }}
+            #endif"
+        );
+        assert_kernel(&source, Compiler::Heliac, &["-O3"]);
+    }
+}

@@ -190,7 +190,7 @@ impl<'a> Job<'a> {
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<MachineFunction, Error> {
         let mut func = select::select(self.source, self.module, *subtarget, self.options)?;
-        finish::reserve_frame_registers(&mut func);
+        finish::reserve_frame_registers(&mut func)?;
         observer.after("select", Stage::Machine(&func));
         let is_optimising = self.options.level != OptLevel::O0 && !func.frame.naked;
         for pass in PASSES

@@ -54,6 +54,11 @@ fn schedule(func: &mut MachineFunction, settings: &Settings<'_>, liveness: Optio
     let hottest = func.order.iter().map(|&block| func[block].frequency).fold(0.0, f32::max);
     for block in func.order.clone() {
         let is_hot = func[block].in_loop.is_some() && func[block].frequency * 200.0 >= hottest;
+        // A pipelined body mixes two iterations, so what holds within one says nothing there.
+        let across_iterations = |a, b| !(settings.are_always_apart)(a, b);
+        let mixed = Settings { may_alias: &across_iterations, ..*settings };
+        let is_mixed = func[block].in_loop.is_some_and(|holder| func[holder].is_pipelined);
+        let settings = if is_mixed { &mixed } else { settings };
         let mut start = 0;
         for end in 0..func[block].insts.len() {
             let is_boundary = is_boundary(&func[block].insts[end], liveness.is_none());

@@ -62,7 +62,7 @@ pub fn describe(
 /// The vectors of a tail-predicated loop whose inactive lanes are read after it. Each must be
 /// computed in place on the operand that it keeps them from.
 pub fn merges(func: &Function, forest: &LoopForest, lp: Loop, mask: Value) -> Vec<Value> {
-    let lanes = Lanes { func, forest, lp, mask, granule: 1 };
+    let lanes = lanes::Lanes { func, forest, lp, mask, granule: 1 };
     let leaves =
         |&inst: &Value| func.ty(inst).is_vector() && forest.is_used_outside(func, lp, inst);
     forest.insts(func, lp).filter(leaves).flat_map(|last| lanes.chain(last)).collect()

@@ -59,6 +59,13 @@ NOINLINE double floats(float a, double b, uint32_t c) {
   return b + moved;
 }
 
+// An operand is pinned to one half of a register that is listed as lost.
+NOINLINE float half_pinned(float a, float b) {
+  register float s0 __asm__("s0") = a;
+  __asm__ volatile("vmov.f32 s1, #2.0\n\tvmul.f32 s0, s0, s1" : "+t"(s0) : : "d0");
+  return s0 - b;
+}
+
 NOINLINE void vectors(uint32_t *data, int count) {
   uint32x4_t kept = vld1q(data), sum = vdupq_n_u32(1);
   float scale = (float)data[0];
@@ -114,7 +121,7 @@ int main(void) {
     FILL(words);
     uint32_t a = words[0], b = words[1];
     float samples[3] = {a % 9, b % 5, 1.5f};
-    double real[] = {floats(a % 100, b, a), long_blocks(samples, round % 4)};
+    double real[] = {floats(a % 100, b, a), long_blocks(samples, round % 4), half_pinned(a, b)};
     uint64_t results[] = {core_classes(a, b), early_clobbers(a, b), pairs((uint64_t)a << 20, b),
                           in_memory(&words[2], a), named_registers(a, b), jumps(round),
                           everything_clobbered(a, b), unique_labels(round)};

@@ -7,6 +7,7 @@
 
 use super::expand::wide_move;
 use super::live_units::LiveUnits;
+use crate::Error;
 use heliac_ir::Id;
 use heliac_machine::{
     CALLEE_SAVED, Frame, Inst, MachineFunction, Mods, Opcode, Operand, Reg, RegSet, Slot, Traits,
@@ -25,8 +26,14 @@ fn realignment(frame: &Frame) -> Option<u32> {
     wanted.chain((frame.realign != 0).then_some(frame.realign.max(8))).max()
 }
 
-pub(crate) fn reserve_frame_registers(func: &mut MachineFunction) {
-    func.reserved |= pointer_units(&func.frame);
+pub(crate) fn reserve_frame_registers(func: &mut MachineFunction) -> Result<(), Error> {
+    let pointers = pointer_units(&func.frame);
+    func.reserved |= pointers;
+    let mut spoilers = func.insts().filter(|inst| inst.units_written() & pointers != 0);
+    let message = "inline assembly clobbers r6 or r7, which this function's frame needs";
+    spoilers
+        .find_map(|inst| func.asm_block(inst))
+        .map_or(Ok(()), |asm| Err(Error::invalid(message, asm.origin)))
 }
 
 fn pointer_units(frame: &Frame) -> Units {

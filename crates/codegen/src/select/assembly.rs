@@ -235,6 +235,9 @@ impl Selector<'_> {
             pinned.flat_map(|(set, _)| set.iter()).fold(0, |units, reg| units | reg.units());
         let mut clobbers = clobbers;
         clobbers.sort_by_key(|reg| std::cmp::Reverse(reg.bank().bytes()));
+        // Of a register that overlaps one of those, the other parts are lost.
+        let lost = clobbers.iter().fold(0, |units, reg| units | reg.units());
+        clobbers.extend((RegSet::within(lost) & RegSet::SINGLE).iter());
         for reg in clobbers {
             let needs = match reg.bank() {
                 Bank::Core => heliac_target::Features::THUMB,
