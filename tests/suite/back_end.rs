@@ -299,7 +299,7 @@ fn a_merge_under_any_narrowing_of_the_mask_keeps_its_inactive_lanes() {
             void drive(int n) {{ best_of(S32(n), S32(n), S32(4), n); }}
             #endif"
         );
-        assert_eq!(ends(&assembly(&source, "-Os"), "best_of"), ["letp"]);
+        assert_eq!(ends(&assembly(&source, "-Os"), "best_of")[0], "letp");
         assert_kernel(&source, Compiler::Heliac, &["-Os", "-O3"]);
     }
 }

@@ -31,7 +31,9 @@ NOINLINE uint64_t pairs(uint64_t a, uint32_t b) {
   __asm__("lsll %0, %1, #5" : "+Te"(even), "+To"(odd));
   __asm__("asrl %0, %1, #3" : "+Te"(odd), "+To"(even));
   __asm__("umlal %Q0, %R0, %1, %2" : "+r"(a) : "r"(b), "r"(even ^ odd));
-  return a;
+  uint64_t loaded;
+  __asm__("ldrd %0, [%1]" : "=&r"(loaded) : "r"(table), "m"(table));
+  return a + loaded;
 }
 
 NOINLINE uint32_t in_memory(uint32_t *place, uint32_t value) {

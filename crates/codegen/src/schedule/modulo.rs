@@ -39,9 +39,10 @@ pub(crate) fn schedule_loops(func: &mut MachineFunction, settings: &Settings<'_>
         return;
     }
     let liveness = Liveness::new(func);
-    for id in candidates {
+    // Counts are read first, as rewriting a loop moves instructions.
+    let counts: Vec<_> = candidates.iter().map(|&id| constant_count(func, id, &liveness)).collect();
+    for (id, count) in candidates.into_iter().zip(counts) {
         let Some(ring) = Ring::new(func, id, settings, &liveness) else { continue };
-        let count = constant_count(func, id, &liveness);
         let trips = count.map_or(USUAL_TRIPS[usize::from(func[id].parent.is_some())], |count| {
             count.div_ceil(func[id].lanes.unwrap_or(1)).into()
         });

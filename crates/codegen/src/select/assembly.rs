@@ -36,6 +36,29 @@ impl Statement {
             self.block.constraints.push((set, early));
         }
     }
+
+    /// Pins each 64-bit operand to an even register and the next, as `ldrd %0, [..]` assumes. Says
+    /// whether there were enough.
+    fn pin_pairs(&mut self, clobbers: &[Reg]) -> bool {
+        let constraints = &mut self.block.constraints;
+        let pinned = constraints.iter().map(|(set, _)| *set).filter(|set| set.len() == 1);
+        let taken = pinned.fold(clobbers.iter().copied().collect(), RegSet::union);
+        let pair = |number| [Reg::r(number), Reg::r(number + 1)];
+        let mut free = [0, 2, 4, 10, 8, 6].map(pair).to_vec();
+        free.retain(|pair| !pair.iter().any(|&reg| taken.contains(reg)));
+        for placed in self.placed.iter().filter(|placed| placed.count == 2) {
+            let allowed = constraints[placed.first].0;
+            if allowed.len() > 1 {
+                let found =
+                    free.iter().position(|pair| pair.iter().all(|&reg| allowed.contains(reg)));
+                let Some(sets) = found.map(|at| free.remove(at).map(RegSet::of)) else {
+                    return false;
+                };
+                (constraints[placed.first].0, constraints[placed.first + 1].0) = sets.into();
+            }
+        }
+        true
+    }
 }
 
 /// Whether a constraint letter takes this constant.
@@ -219,6 +242,9 @@ impl Selector<'_> {
         }
         statement.block.pieces = self.split_text(&asm.text, &statement)?;
         statement.block.size = size::upper_bound(&asm.text);
+        if !statement.pin_pairs(&clobbers) {
+            return self.bad_assembly("it needs more registers than there are".into());
+        }
         self.finish_statement(statement, clobbers, source.blocks.first().copied());
         Ok(results.into_iter().flat_map(|(ty, regs)| self.result_value(&regs, ty)).collect())
     }
