@@ -428,7 +428,8 @@ impl<'a> Pair<'a> {
                 }
             }
             // Parts of one array that start close together would fail the test nearly always.
-            if ahead.as_int().is_some_and(|gap| gap.abs() <= 64) && !self.other.left_loop() {
+            let is_close = ahead.as_int().is_some_and(|gap| gap.abs() <= 64);
+            if ahead.is_zero() || is_close && !self.other.left_loop() {
                 return Some(Graph::FALSE);
             }
         }
