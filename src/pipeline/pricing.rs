@@ -12,7 +12,7 @@ impl Pricer for BackEnd {
         let mut prices = Table::default();
         for block in func.blocks() {
             let estimate = &estimates[block];
-            prices[block] = BlockPrice { cycles: estimate.cycles.into(), bytes: estimate.bytes };
+            prices[block] = BlockPrice { cycles: estimate.cycles, bytes: estimate.bytes };
         }
         Some(prices)
     }
