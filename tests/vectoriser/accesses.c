@@ -1,13 +1,5 @@
 // The forms of access, and what is carried from one iteration to the next.
-#include "check.h"
-
-#define FOR(i, n) for (int i = 0; i < (n); i++)
-typedef int8_t s8;
-typedef uint8_t u8;
-typedef int16_t s16;
-typedef uint16_t u16;
-typedef int32_t s32;
-typedef uint32_t u32;
+#include "loops.h"
 
 // uses: vld20 vst20
 NOINLINE void swap_channels(s16 *restrict o, const s16 *restrict a, int n) {

@@ -1,13 +1,5 @@
 // With -ffast-math. The data are small whole numbers, so any order gives the same results.
-#include "check.h"
-
-#define FOR(i, n) for (int i = 0; i < (n); i++)
-typedef int8_t s8;
-typedef uint8_t u8;
-typedef int16_t s16;
-typedef uint16_t u16;
-typedef int32_t s32;
-typedef uint32_t u32;
+#include "loops.h"
 
 // uses: vfma.f32 letp
 NOINLINE void dot(float *restrict o, const float *restrict a, int n) {

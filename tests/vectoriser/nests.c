@@ -1,13 +1,6 @@
 // Which loop of a nest runs across lanes, and what happens to the others.
-#include "check.h"
+#include "loops.h"
 
-#define FOR(i, n) for (int i = 0; i < (n); i++)
-typedef int8_t s8;
-typedef uint8_t u8;
-typedef int16_t s16;
-typedef uint16_t u16;
-typedef int32_t s32;
-typedef uint32_t u32;
 #define NEST(o, a, b) \
   o *restrict out, const a *restrict in, const b *restrict w, int l, int m, int n
 

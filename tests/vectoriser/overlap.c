@@ -1,13 +1,5 @@
 // Loops without `restrict`, run with their arrays at every small distance from each other.
-#include "check.h"
-
-#define FOR(i, n) for (int i = 0; i < (n); i++)
-typedef int8_t s8;
-typedef uint8_t u8;
-typedef int16_t s16;
-typedef uint16_t u16;
-typedef int32_t s32;
-typedef uint32_t u32;
+#include "loops.h"
 
 // remark: run-time overlap check
 NOINLINE void stream(s16 *o, s16 *a, int n) {

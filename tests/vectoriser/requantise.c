@@ -1,9 +1,6 @@
 // The roundings of quantised networks, at every shift count and on ties, with their near misses.
-#include "check.h"
+#include "loops.h"
 
-#define FOR(i, n) for (int i = 0; i < (n); i++)
-typedef int32_t s32;
-typedef uint32_t u32;
 #define ARGS s32 *restrict o, const s32 *restrict a, const s32 *restrict b, int k, int n
 
 // Ties go away from zero if `negative` is 1 for a negative `x`, and upwards if it is 0.

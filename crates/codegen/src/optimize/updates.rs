@@ -13,13 +13,13 @@ use rustc_hash::FxHashMap;
 
 pub(crate) fn sink_updates(func: &mut MachineFunction) {
     let mut replaces: Table<Reg, Option<Reg>> = Table::default();
-    // Later phis come first, so a value that is merged on its way round a loop finds the header's.
     for &block in func.order.iter().rev() {
         let is_header = func[block].in_loop.is_some_and(|holder| func[holder].header == block);
         for phi in func[block].insts[..func[block].phi_count()].iter().filter(|_| is_header) {
             phi.uses().for_each(|next| replaces[next] = Some(phi.reg(0)));
         }
     }
+    // Later phis come first, so a value that is merged on its way round a loop finds the header's.
     for &block in func.order.iter().rev() {
         for phi in &func[block].insts[..func[block].phi_count()] {
             if let Some(present) = replaces[phi.reg(0)] {

@@ -51,9 +51,9 @@ pub(crate) fn schedule_loops(func: &mut MachineFunction, settings: &Settings<'_>
     let facts = |&id: &LoopId| {
         (id, constant_count(func, id, &liveness), rotate::carried(func, id, &liveness))
     };
-    let facts: Vec<_> = candidates.iter().map(facts).collect();
+    let facts: Vec<_> = candidates.iter().filter(|_| settings.may_grow).map(facts).collect();
     let (mut growing, originals) = (FxHashMap::default(), candidates.len());
-    for (id, count, carried) in facts.into_iter().filter(|_| settings.may_grow) {
+    for (id, count, carried) in facts {
         let may_unroll = func[id].may_unroll && trips(func, id, count) >= FEWEST_TO_UNROLL;
         match may_unroll.then(|| rotate::rotate(func, id, &carried)).flatten() {
             Some(twin) => candidates.push(twin),
@@ -70,26 +70,27 @@ pub(crate) fn schedule_loops(func: &mut MachineFunction, settings: &Settings<'_>
             func[header].is_scheduled = false;
             continue;
         };
-        let mut flat = cuts::flat(func, &ring, settings.effort);
         let origin = func[func[id].header].terminator().origin();
         if !func.decisions.allow("reordered a loop", origin) {
             continue;
         }
+        let mut flat = cuts::flat(func, &ring, settings.effort);
         let Some(&count) = growing.get(&id) else {
             rewrite::reorder(func, id, &ring, &flat);
             continue;
         };
         match overlap(func, id, &ring, &mut flat, trips(func, id, count), settings.effort) {
-            Some(found) if found.ahead == 0 => rewrite::reorder(func, id, &ring, &found),
-            Some(found) if func.decisions.allow("pipelined a loop", origin) => {
-                rewrite::pipeline(func, id, &ring, &flat, &found, count)
+            Some((found, _)) if found.ahead == 0 => rewrite::reorder(func, id, &ring, &found),
+            Some((found, checks)) if func.decisions.allow("pipelined a loop", origin) => {
+                rewrite::pipeline(func, id, &ring, &flat, (&found, checks), count)
             }
             _ => rewrite::reorder(func, id, &ring, &flat),
         }
     }
 }
 
-/// A schedule that overlaps iterations, if it gains enough over `flat`, which may be improved.
+/// A schedule that overlaps iterations, with the checks that it relies on, if it gains enough over
+/// `flat`, which may be improved.
 fn overlap(
     func: &MachineFunction,
     id: LoopId,
@@ -97,7 +98,7 @@ fn overlap(
     flat: &mut Schedule,
     trips: i64,
     effort: Effort,
-) -> Option<Schedule> {
+) -> Option<(Schedule, Vec<overlap::Check>)> {
     let is_gain = |flat: &Schedule, cycles: u32, checks: &[overlap::Check]| {
         let has_twin = usize::from(func[id].lanes.is_some() || !checks.is_empty());
         let overhead = OVERHEAD[has_twin] + checks.iter().map(|check| check.cycles()).sum::<i64>();
@@ -114,7 +115,7 @@ fn overlap(
     }
     // Before paying for an overlap, make sure that it is what gains.
     *flat = cuts::improve(func, ring, flat.clone(), effort);
-    pays(flat).then_some(found)
+    pays(flat).then_some((found, checks))
 }
 
 /// The iterations that a loop is taken to run, given the count that it is known to start with.

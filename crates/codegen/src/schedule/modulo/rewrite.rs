@@ -2,7 +2,7 @@
 
 use super::super::region::members;
 use super::cuts::Schedule;
-use super::overlap;
+use super::overlap::Check;
 use super::ring::Ring;
 use super::twin::{Twin, add_block, add_twin, arithmetic, branch_if};
 use heliac_ir::Id;
@@ -71,14 +71,14 @@ pub(super) fn pipeline(
     id: LoopId,
     ring: &Ring,
     flat: &Schedule,
-    overlapped: &Schedule,
+    (overlapped, checks): (&Schedule, Vec<Check>),
     count: Option<u32>,
 ) {
     let Some(preheader) = func[id].preheader else { return };
-    if func[id].lanes.is_none() && overlap::needed_by(ring, overlapped).is_empty() {
+    if func[id].lanes.is_none() && checks.is_empty() {
         pipeline_in_place(func, id, preheader, ring, overlapped, count);
     } else {
-        pipeline_twin(func, id, preheader, ring, flat, overlapped);
+        pipeline_twin(func, id, preheader, ring, flat, (overlapped, checks));
     }
 }
 
@@ -128,7 +128,7 @@ fn pipeline_twin(
     preheader: BlockId,
     ring: &Ring,
     flat: &Schedule,
-    schedule: &Schedule,
+    (schedule, checks): (&Schedule, Vec<Check>),
 ) {
     // Only what lives into or out of the loop is shared with the twin.
     let shared = ring.entering | ring.leaving;
@@ -145,6 +145,5 @@ fn pipeline_twin(
     });
     set_body(func, func[id].header, code(ring, flat, Part::Kernel));
     prefer_colours(func, ring, &regs, schedule);
-    let checks = overlap::needed_by(ring, schedule);
     add_twin(func, id, preheader, Twin { prologue, kernel, epilogue, iterations: 1, checks });
 }

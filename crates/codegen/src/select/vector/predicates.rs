@@ -6,6 +6,7 @@
 use super::super::{Selected, Selector};
 use super::lane_type;
 use crate::select::conditions::float_condition;
+use crate::select::prepare::as_logical;
 use heliac_ir::{BinOp, CastOp, Flags, FloatPred, IntPred, Intrinsic, Mve, Op, Type, Value};
 use heliac_machine::{Bank, Cond, DataType, Guard, Inst, Number, Opcode, Operand, Reg, Shift};
 
@@ -56,14 +57,6 @@ impl Selector<'_> {
     pub(super) fn active_lanes(&self, mask: Value) -> Option<Reg> {
         let mask = self.original(mask);
         (!self.is_implicit_mask(mask) && self.int(mask) != Some(-1)).then(|| self.predicate(mask))
-    }
-
-    fn as_conjunction(&self, mask: Value) -> Option<(Value, Value)> {
-        let select = self
-            .func
-            .as_select(mask)
-            .filter(|&(test, _, no)| self.ty(test).is_mask() && self.func.is_zero(no));
-        self.func.as_binary(mask, BinOp::And).or(select.map(|(test, yes, _)| (test, yes)))
     }
 
     pub(super) fn predicate(&self, mask: Value) -> Reg {
@@ -257,7 +250,9 @@ impl Selector<'_> {
         Ok(match inst.op {
             _ if let Some(count) = self.count_lanes(value) => self.emit(count),
             _ if let Some(inner) = self.func.as_not(value) => self.negation(inner),
-            _ if let Some((left, right)) = self.as_conjunction(value) => {
+            _ if let Some((left, right, true)) = as_logical(self.func, value)
+                && self.ty(left).is_mask() =>
+            {
                 self.conjunction(left, right)
             }
             Op::Binary(BinOp::Or) => self.disjunction(args[0], args[1]),
