@@ -1,5 +1,6 @@
 //! Clean-ups of machine IR before allocation, for what only selection brings to light.
 
+mod balance;
 mod conditional;
 mod dead_code;
 mod pairs;
@@ -8,6 +9,7 @@ mod updates;
 mod write_back;
 mod zeros;
 
+pub(crate) use balance::balance_units;
 pub(crate) use conditional::make_conditional;
 pub(crate) use dead_code::remove_dead_code;
 pub(crate) use pairs::pair_accesses;

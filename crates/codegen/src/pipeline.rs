@@ -130,6 +130,7 @@ passes! {
     "pair-accesses" optional SSA, |func, _| optimize::pair_accesses(func);
     "write-back" optional SSA, |func, _| optimize::merge_write_backs(func);
     "conditional" optional SSA, |func, _| optimize::make_conditional(func);
+    "balance-units" optional SSA, |func, _| optimize::balance_units(func);
     "sink-updates" optional SSA, |func, _| optimize::sink_updates(func);
     "leave-ssa" always Check::None, |func, _| allocate::leave_ssa(func);
     "coalesce" always Check::Renaming(None), |func, _| allocate::coalesce(func);

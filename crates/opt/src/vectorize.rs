@@ -5,6 +5,7 @@
 //! it into a scratch function, and [`price`] times that. Only the winner touches the real IR.
 
 mod blocks;
+mod borders;
 mod chosen;
 mod dependence;
 mod emit;
@@ -19,6 +20,7 @@ mod recurrence;
 mod refusal;
 mod reroll;
 mod search;
+mod split;
 mod throughput;
 mod totals;
 mod wrap;
@@ -26,13 +28,10 @@ mod wrap;
 pub use price::{BlockPrice, Pricer};
 
 use crate::{Context, RemarkKind, canonical};
-use heliac_analysis::{Evolution, Loop, LoopForest};
-use heliac_ir::{Block, Builder, FnFlags, Function, UnrollHint};
+use heliac_analysis::{Evolution, LoopForest};
+use heliac_ir::{Builder, FnFlags, Function, UnrollHint};
 use heliac_target::VectorUnit;
 use search::{Choice, Search};
-
-/// How many loops of one function may be tried with their wrapping indices split.
-const MAX_SPLITS: usize = 8;
 
 pub fn run(func: &mut Function, cx: &mut Context) {
     let is_allowed = cx.options.vectorize
@@ -52,7 +51,7 @@ pub fn run(func: &mut Function, cx: &mut Context) {
         chosen::carry_elements(func, &forest, lp);
         totals::join_accumulators(func, &forest, lp);
     }
-    let forest = split_at_wraps(func, forest, cx, unit);
+    let forest = split::split_loops(func, forest, cx, unit);
     let outcome = with_source(func, &forest, cx, |source| Search::new(source, cx, unit).run());
     for (origin, refusal) in outcome.refusals {
         cx.missed(func, origin, format_args!("not vectorised: {refusal}"));
@@ -77,40 +76,6 @@ fn with_source<T>(
     let evolution = Evolution::new(func, forest);
     let expected = Default::default();
     work(&lift::Source { func, module: cx.module, forest, evolution: &evolution, expected })
-}
-
-/// Splits the loops that have a wrapping index, where that leaves one that can be vectorised.
-fn split_at_wraps(
-    func: &mut Function,
-    mut forest: LoopForest,
-    cx: &mut Context,
-    unit: VectorUnit,
-) -> LoopForest {
-    let headers: Vec<Block> = with_source(func, &forest, cx, |source| {
-        let wraps = |&lp: &Loop| {
-            wrap::has_wrapping_index(func, &forest, lp)
-                && !cx.optimises_for_size(func)
-                && lift::lift(source, lp, &Default::default()).is_ok()
-        };
-        forest.loops().filter(wraps).map(|lp| forest.header(lp)).take(MAX_SPLITS).collect()
-    });
-    for header in headers {
-        let lp = forest.headed_by(header).expect("a split keeps the headers");
-        let mut split = func.clone();
-        if !wrap::split(&mut split, &forest, lp) {
-            continue;
-        }
-        let loops = canonical::canonicalise_loops(&mut split);
-        canonical::close_loops(&mut split, &loops);
-        let run = loops.headed_by(header).expect("a split keeps the headers");
-        if with_source(&split, &loops, cx, |source| Search::new(source, cx, unit).gains(run))
-            && func.decisions.allow("split a loop at a wrap", forest.origin(func, lp))
-        {
-            cx.passed(func, forest.origin(func, lp), "split into runs in which no index wraps");
-            (*func, forest) = (split, loops);
-        }
-    }
-    forest
 }
 
 /// Puts the code for a plan beside the nest, which stays as the way out of a failed check.

@@ -88,11 +88,16 @@ pub(crate) fn merge_write_backs(func: &mut MachineFunction) {
         let ends_here =
             |pointer: Reg| used_in[pointer] == Some(Some(block)) && defined_in[pointer] == holder;
         let decisions = func.decisions.clone();
-        merge_in_block(&mut func[block].insts, ends_here, &decisions);
+        merge_in_block(&mut func[block].insts, ends_here, |reg| used_in[reg].is_none(), &decisions);
     }
 }
 
-fn merge_in_block(insts: &mut Vec<Inst>, ends_here: impl Fn(Reg) -> bool, decisions: &Decisions) {
+fn merge_in_block(
+    insts: &mut Vec<Inst>,
+    ends_here: impl Fn(Reg) -> bool,
+    is_unused: impl Fn(Reg) -> bool,
+    decisions: &Decisions,
+) {
     let mut users: FxHashMap<Reg, Vec<usize>> = FxHashMap::default();
     for (at, inst) in insts.iter().enumerate().filter(|(_, inst)| inst.op != Opcode::Phi) {
         inst.uses().for_each(|reg| users.entry(reg).or_default().push(at));
@@ -110,7 +115,9 @@ fn merge_in_block(insts: &mut Vec<Inst>, ends_here: impl Fn(Reg) -> bool, decisi
         others.retain(|&other| other != at && !merged[other]);
         others.sort_unstable();
         others.dedup();
-        if let Some(chosen) = merge(insts, step, &others) {
+        if let Some(chosen) =
+            merge(insts, step, &others).or_else(|| merge_count(insts, step, &others, &is_unused))
+        {
             merged[at] = decisions.allow("let an access step its pointer", insts[at].origin());
             others.retain(|&other| other > chosen);
             users.insert(step.next, others);
@@ -142,4 +149,30 @@ fn merge(insts: &mut [Inst], step: Step, others: &[usize]) -> Option<usize> {
     }
     insts[chosen].mods |= mode;
     Some(chosen)
+}
+
+/// Lets a `vidup` or a `vddup` take the step, if it is the last to read the old count, comes before
+/// all that read the new one, and moves the count that far anyway.
+fn merge_count(
+    insts: &mut [Inst],
+    step: Step,
+    others: &[usize],
+    is_unused: impl Fn(Reg) -> bool,
+) -> Option<usize> {
+    let reads = |at: usize, reg: Reg| insts[at].uses().any(|used| used == reg);
+    let chosen = *others.iter().rfind(|&&at| reads(at, step.pointer))?;
+    let inst = &insts[chosen];
+    let sign = match inst.op {
+        Opcode::Vidup => 1,
+        Opcode::Vddup => -1,
+        _ => return None,
+    };
+    let moved = sign * inst.operands[2].imm()? * (128 / i32::from(inst.ty.bits));
+    let is_first = others.iter().all(|&at| at > chosen || !reads(at, step.next));
+    let is_spare = is_unused(inst.operands[1].written()?);
+    (moved == step.bytes && is_first && is_spare && inst.operands[1].read() == Some(step.pointer))
+        .then(|| {
+            insts[chosen].operands[1] = Operand::tied(step.next, step.pointer);
+            chosen
+        })
 }

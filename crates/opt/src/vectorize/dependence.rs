@@ -524,12 +524,14 @@ impl<'a> Pair<'a> {
     /// columns of a matrix are: in each step, both lie side by side within that stride.
     fn interleaved(&mut self, distance: &Poly) -> Option<Node> {
         let is_offset = distance.atoms().all(|atom| self.graph.class(atom) == Class::Int);
-        if !is_offset || distance.is_zero() || self.graph.poly_depth(distance) > 0 {
+        if !is_offset || distance.is_zero() {
             return None;
         }
         let (depth, stride) = self.shared().iter().find_map(|lp| {
             let stride = self.graph.stride(&self.stores.address, lp.depth)?;
-            let is_plain = self.graph.poly_depth(&stride) == 0 && stride.as_int().is_none();
+            let is_plain = self.graph.poly_depth(&stride) == 0
+                && stride.as_int().is_none()
+                && !self.graph.poly_varies(distance).has(lp.depth);
             is_plain.then_some((lp.depth, stride))
         })?;
         let (a, b) = (self.extent(self.stores, depth)?, self.extent(self.other, depth)?);

@@ -7,15 +7,19 @@
 mod access;
 mod clamps;
 mod complex;
+mod conditions;
 mod elementary;
 mod fields;
 mod fixed_point;
 mod float;
 mod generic;
 mod lanes;
+mod limits;
 mod loops;
+mod periodic;
 mod records;
 mod reduce;
+mod results;
 mod scalar;
 mod scattered;
 mod sums;
@@ -164,6 +168,10 @@ struct Emitter<'a> {
     forms: Vec<&'static str>,
     is_plain: bool,
     has_single_pass: bool,
+    /// Some value differs between lanes, but not between passes.
+    has_repeating: bool,
+    /// The lanes are the copies of a jammed loop, whose variables are held as scalars.
+    are_copies_lanes: bool,
 }
 
 /// Writes the nest from the end of `start`, which has no terminator. A check that fails branches
@@ -215,6 +223,8 @@ pub fn emit(
         forms: Vec::new(),
         is_plain: true,
         has_single_pass: false,
+        has_repeating: false,
+        are_copies_lanes: false,
     };
     emitter.check(fallback)?;
     emitter.body(&nest.body)?;

@@ -6,9 +6,10 @@ use heliac_analysis::{Atom, Loop, LoopForest};
 use heliac_ir::{Function, IntPred, Op, Value};
 use heliac_target::Access;
 
-/// A loop on its own, a dimension of a nest's data, and the window of a filter or a pool. No
-/// length divides by every vector length, so that remainders are priced too.
+/// A loop on its own, the innermost and another dimension of a nest's data, and the window of a
+/// filter or a pool. No length divides by every vector length, so that remainders are priced too.
 const ALONE: Trips = Trips([256.0, 141.0, 22.0, 11.0]);
+const ROW: Trips = Trips([160.0, 45.0, 15.0, 5.0]);
 const DIMENSION: Trips = Trips([64.0, 29.0, 9.0, 3.0]);
 const WINDOW: Trips = Trips([5.0, 3.0, 3.0, 2.0]);
 const DRAIN: Trips = Trips([2.0, 1.0, 1.0, 1.0]);
@@ -53,6 +54,7 @@ impl Source<'_> {
             _ if self.drains(lp) => DRAIN,
             _ if is_window => WINDOW,
             _ if forest.parent(lp).is_none() && forest.is_innermost(lp) => ALONE,
+            _ if forest.is_innermost(lp) => ROW,
             _ => DIMENSION,
         };
         let most = evolution.max_backedges(lp).map_or(f64::MAX, |most| most as f64 + 1.0);

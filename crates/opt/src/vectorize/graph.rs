@@ -7,6 +7,7 @@
 
 mod algebra;
 mod idioms;
+mod logic;
 mod poly;
 mod rounding;
 
@@ -150,13 +151,16 @@ pub enum Kind {
     /// `[condition, if true, if false]`
     Select,
     Opaque(Opaque),
-    /// `[even, odd]`, by the iteration. It and the next two treat each two iterations of a rerolled
+    /// `[even, odd]`, by the iteration. It and the next three treat each two iterations of a rerolled
     /// loop as one complex number, and exist only across lanes.
     Alternating,
     /// `[a, b]`: `a` plus `b` turned.
     RotatedSum(Rotation),
     /// `[a, b]` or `[a, b, addend]`: `b` turned, times the part of `a` that lies that way.
     RotatedProduct(Rotation),
+    /// `[a, b]`: their product, with `b` conjugated if this says so. Its parts may be wider than
+    /// lanes.
+    ComplexProduct(bool),
 }
 
 /// A turn in the complex plane.
@@ -311,11 +315,25 @@ impl Graph {
             Kind::Opaque(Opaque {
                 op: Op::Intrinsic(Intrinsic::Ctlz | Intrinsic::Cttz | Intrinsic::Ctpop),
                 ..
-            }) if bits >= 8 => Interval::new(0, bits.into()),
+            }) if bits >= 8 => self.count_range(kind, operands[0], bits),
             _ => Interval::of_type(bits, true),
         };
         let data = self.data(kind, operands, Class::of(ty), range);
         self.intern(NodeData { depth: data.depth.max(depth), ..data })
+    }
+
+    /// What a count of some of the `bits` of `x` can be.
+    fn count_range(&self, kind: Kind, x: Node, bits: u32) -> Interval {
+        let zeros = |value: i128| i128::from(value.leading_zeros()) - i128::from(128 - bits);
+        let Interval { low, high } = self.range(x);
+        match kind {
+            Kind::Opaque(Opaque { op: Op::Intrinsic(Intrinsic::Ctlz), .. })
+                if self.fits(x, Width::unsigned(bits)) =>
+            {
+                Interval::new(zeros(high), zeros(low))
+            }
+            _ => Interval::new(0, bits.into()),
+        }
     }
 
     pub fn opaque(&mut self, opaque: Opaque, operands: &[Node]) -> Node {

@@ -68,7 +68,8 @@ struct Lifter<'a> {
     accesses: Vec<Access>,
     carries: Vec<Carry>,
     assumptions: Vec<Node>,
-    has_small_offsets: bool,
+    /// The offsets that are assumed to be small.
+    small_offsets: Vec<Node>,
     unrolled: Vec<Block>,
     /// The iterations of the merged loops around the loop that is read next.
     merged_trips: Option<(Node, Trips)>,
@@ -107,7 +108,7 @@ pub fn lift(source: &Source, root: Loop, reading: &Reading) -> Result<(Graph, Ne
         accesses: Vec::new(),
         carries: Vec::new(),
         assumptions: Vec::new(),
-        has_small_offsets: false,
+        small_offsets: Vec::new(),
         unrolled: Vec::new(),
         merged_trips: None,
         last_loop: None,
@@ -119,9 +120,8 @@ pub fn lift(source: &Source, root: Loop, reading: &Reading) -> Result<(Graph, Ne
     for phi in source.func.phis(boundary.exit) {
         results.push((phi, source.func.ty(phi), lifter.value(source.func.args(phi)[0])?));
     }
-    let Lifter {
-        graph, mut open, accesses, carries, assumptions, has_small_offsets, unrolled, ..
-    } = lifter;
+    let Lifter { graph, mut open, accesses, carries, assumptions, small_offsets, unrolled, .. } =
+        lifter;
     let (body, reading) = (open.swap_remove(0).steps, reading.clone());
     Ok((
         graph,
@@ -133,7 +133,7 @@ pub fn lift(source: &Source, root: Loop, reading: &Reading) -> Result<(Graph, Ne
             carries,
             results,
             assumptions,
-            has_small_offsets,
+            has_small_offsets: !small_offsets.is_empty(),
             unrolled,
         },
     ))

@@ -185,6 +185,14 @@ impl Nest {
         roots
     }
 
+    /// Whether an access or an inner loop of `lp` depends on a variable that `lp` carries.
+    pub fn body_reads_variables(&self, graph: &Graph, lp: &NestLoop) -> bool {
+        let own = lp.accesses().map(|id| self.access(id).value);
+        let is_variable = |node| lp.carries.iter().any(|&id| self.carry(id).current == node);
+        !lp.carries.is_empty()
+            && graph.reachable(own.chain(self.roots_of(&lp.body))).into_iter().any(is_variable)
+    }
+
     /// Every node that the nest computes.
     pub fn nodes(&self, graph: &Graph) -> Vec<Node> {
         let results = self.results.iter().map(|result| result.2);

@@ -53,6 +53,8 @@ pub enum Recurrence {
     Delay,
     /// A `float` to which each iteration adds the same step, or which it multiplies by one.
     Progression(BinOp, Node),
+    /// An integer sum that is read while it grows, by so much in each iteration.
+    Running(Node),
     /// A sum of the even, or of the odd, iterations. One vector holds both.
     Turns {
         first: CarryId,
@@ -60,7 +62,7 @@ pub enum Recurrence {
     },
 }
 
-/// Progressions come first, then delays, each after those that it reads, and places last.
+/// Progressions and running sums come first, then delays, each after those that it reads, and places last.
 pub fn classify(
     graph: &mut Graph,
     nest: &Nest,
@@ -82,7 +84,12 @@ pub fn classify(
     let mut pending = lp.carries.clone();
     pending.retain(|&id| {
         let progression = as_progression(graph, nest.carry(id), lp);
-        progression.map(|progression| found.push((id, progression))).is_none()
+        let mut others = lp.carries.iter().filter(|&&other| other != id);
+        let is_read =
+            is_in_body(id) || others.any(|&other| reads(graph, nest.carry(other).next, id));
+        let recurrence =
+            progression.or_else(|| is_read.then(|| as_running(graph, nest, id, lp))?);
+        recurrence.map(|recurrence| found.push((id, recurrence))).is_none()
     });
     while let Some(index) = pending.iter().position(|&id| {
         let is_read = |node: &Node| reads(graph, *node, id);
@@ -135,6 +142,19 @@ fn as_progression(graph: &Graph, carry: &Carry, lp: &NestLoop) -> Option<Recurre
     };
     (carry.ty == Type::Float && flags.contains(Flags::REASSOC) && graph.depth(step) < lp.depth)
         .then_some(Recurrence::Progression(op, step))
+}
+
+fn as_running(graph: &mut Graph, nest: &Nest, id: CarryId, lp: &NestLoop) -> Option<Recurrence> {
+    let carry = Some(nest.carry(id)).filter(|carry| carry.ty.is_int() && lp.is_innermost())?;
+    let mut chain = Chain { graph, id, carry, fold: None, known: FxHashMap::default() };
+    let terms = chain.terms(carry.next, 0).ok().filter(|_| chain.fold == Some(Fold::Sum))?;
+    let zero = graph.int(0);
+    let growth = terms.iter().fold(zero, |sum, term| {
+        let amount = graph.select(term.mask, term.node, zero);
+        if term.subtracts { graph.sub(sum, amount) } else { graph.add(sum, amount) }
+    });
+    let is_own = |kind| matches!(kind, Kind::Carried(other) if lp.carries.contains(&other));
+    (!graph.mentions(growth, is_own)).then_some(Recurrence::Running(growth))
 }
 
 fn is_variable(graph: &mut Graph, node: Node, carry: &Carry) -> bool {

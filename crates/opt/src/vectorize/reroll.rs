@@ -293,7 +293,54 @@ impl Zipper<'_> {
         {
             return Some(product);
         }
-        self.zip_operands(nodes).or_else(|| self.rotated_sum(nodes))
+        let alike = self.zip_operands(nodes).or_else(|| self.integer_product(nodes));
+        alike.or_else(|| self.rotated_sum(nodes))
+    }
+
+    /// `(p * r - s * q, p * q + s * r)` or `(p * r + s * q, s * r - p * q)`, for complex integers
+    /// `(p, s)` and `(r, q)`, perhaps with one constant added to both parts.
+    fn integer_product(&mut self, nodes: &[Node]) -> Option<Node> {
+        let &[re, im] = nodes else { return None };
+        let (graph, whole) = (&mut *self.graph, [re, im]);
+        let [(re, constant), (im, other)] = whole.map(|part| {
+            let own =
+                graph.get(part).1.into_iter().chain([part]).flat_map(|sum| graph.operands(sum));
+            let constants: Vec<Node> = own.filter(|&term| graph.as_int(term).is_some()).collect();
+            let found = constants
+                .into_iter()
+                .find_map(|c| Some((graph.without_term(part, c)?, graph.as_int(c)?)));
+            found.unwrap_or((part, 0))
+        });
+        let conjugates = match (graph.kind(re), graph.kind(im)) {
+            (Kind::Sub, Kind::Add) if constant == other => false,
+            (Kind::Add, Kind::Sub) if constant == other => true,
+            _ => return None,
+        };
+        let products = |sum: Node| {
+            let factors = |term: Node| match graph.get(term) {
+                (Kind::Mul, [a, b, _]) => Some([(a, b), (b, a)]),
+                _ => None,
+            };
+            let [first, second, _] = graph.get(sum).1;
+            let both = [factors(first)?, factors(second)?];
+            let orders = if graph.kind(sum) == Kind::Add { 2 } else { 1 };
+            Some([both, [both[1], both[0]]].into_iter().take(orders).collect::<Vec<_>>())
+        };
+        let mut ways = Vec::new();
+        for [pr, sq] in products(re)? {
+            for [sr, pq] in products(im)? {
+                let all = pr.into_iter().flat_map(|(p, r)| sq.map(|(s, q)| [p, s, r, q]));
+                ways.extend(
+                    all.filter(|&[p, s, r, q]| pq.contains(&(p, q)) && sr.contains(&(s, r))),
+                );
+            }
+        }
+        let operands = ways
+            .into_iter()
+            .find_map(|[p, s, r, q]| Some([self.zip(&[p, s])?, self.zip(&[r, q])?]))?;
+        let product =
+            self.graph.paired(Kind::ComplexProduct(conjugates), &operands, [re, im], self.depth);
+        Some(self.graph.add_int(product, constant))
     }
 
     fn zip_operands(&mut self, nodes: &[Node]) -> Option<Node> {

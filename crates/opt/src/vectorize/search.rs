@@ -25,7 +25,7 @@ const FINALISTS: usize = 2;
 const REPORTED: usize = 4;
 /// The most bytes of code that the back end prices for a close call between plans. Its time grows
 /// faster than that, while the stalls that rough prices miss are those of short loops.
-const FINAL_BYTES: f64 = 500.0;
+const FINAL_BYTES: f64 = 1000.0;
 /// How much worse than the best a plan's rough score may be, for it to be a finalist.
 const FINAL_MARGIN: f64 = 0.2;
 /// The same for a whole nest against its inner loops, as only the whole can be jammed.
@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
         let for_size = cx.optimises_for_size(source.func);
         let size_weight = match cx.options.level {
             _ if for_size => 2.0,
-            OptLevel::O3 => 0.1,
+            OptLevel::O3 => 0.04,
             _ => 0.25,
         };
         Self { source, cx, unit, for_size, size_weight }
@@ -165,7 +165,10 @@ impl<'a> Search<'a> {
             Some(Ok(entry)) => {
                 let own = entry.scalar.plus(best.scalar, Trips::ONCE, -1.0);
                 (best.price, best.scalar) = (own.plus(best.price, Trips::ONCE, 1.0), entry.scalar);
-                let limit = self.score(best.price) + ROOT_MARGIN;
+                // Neighbouring loops that read rows would gather from many rows at once.
+                let gathers = best.entries.len() > 1 && !entry.candidates[0].is_plain;
+                let limit =
+                    self.score(best.price) + if gathers { -ROOT_MARGIN } else { ROOT_MARGIN };
                 if best.entries.is_empty() || self.score(entry.candidates[0].price) <= limit {
                     return entry.into();
                 }

@@ -25,6 +25,8 @@ enum Work {
     Memory(u32),
     Multiply,
     Integer,
+    /// In the integer pipe, or in the multiply pipe if that has less to do.
+    Either,
 }
 
 pub fn price(
@@ -50,7 +52,7 @@ pub fn price(
         let mask = func.insts(forest.header(lp)).find(is_vctp)?;
         check_tail_predication(func, forest, lp, mask, target).is_ok().then_some(mask)
     });
-    let (mut issued, mut pipes, mut count) = (0.0, [0u32; 3], 0);
+    let (mut issued, mut pipes, mut count, mut either) = (0.0, [0u32; 3], 0, 0);
     for inst in func.insts(block) {
         let is_control = innermost.is_some() && is_loop_control(func, inst);
         let work = if is_control || Some(inst) == free_mask {
@@ -68,11 +70,13 @@ pub fn price(
                 (pipes[0], issued) = (pipes[0] + times, issued + 1.5 * f64::from(times - 1))
             }
             Work::Multiply => pipes[1] += 1,
-            Work::Integer => pipes[2] += 1,
+            Work::Either if innermost.is_some() => either += 1,
+            Work::Integer | Work::Either => pipes[2] += 1,
         }
         (issued, count) = (issued + 1.0, count + 1);
     }
-    let busiest = f64::from(2 * pipes.into_iter().max().unwrap_or(0));
+    let shared = (pipes[1] + pipes[2] + either).div_ceil(2);
+    let busiest = f64::from(2 * pipes.into_iter().fold(shared, u32::max));
     let excess = if innermost.is_some() { excess_registers(func, block, target) } else { 0 };
     let cycles = issued.max(busiest) + STALLS * f64::from(count) + SPILL * f64::from(excess);
     BlockPrice { cycles, bytes: 4 * (count + 2 * excess + u32::from(innermost.is_some())) }
@@ -86,6 +90,20 @@ fn is_part_of_access(func: &Function, inst: Value) -> bool {
         && is_wide(inst)
         && (matches!(func.op(func.args(inst)[0]), Some(Op::Load(_)))
             || func.users(inst).iter().all(goes_on))
+}
+
+/// Whether `inst` is an operand of `x > 0 ? x : x == MIN ? MAX : -x`, at any depth.
+fn is_part_of_magnitude(func: &Function, inst: Value) -> bool {
+    let is_magnitude = |value: Value| {
+        let (test, x, negated) = func.as_select(value)?;
+        let (_, least, _) = func.as_icmp(func.as_select(negated)?.0)?;
+        (func.as_icmp(test)?.1 == x && least == x).then_some(())
+    };
+    let only_user = |&value: &Value| func.has_one_use(value).then(|| func.users(value)[0]);
+    std::iter::successors(Some(inst), only_user)
+        .skip(1)
+        .take(2)
+        .any(|user| is_magnitude(user).is_some())
 }
 
 /// The counting and the branch, which a low-overhead loop does for nothing.
@@ -181,6 +199,14 @@ fn work(func: &Function, inst: Value, free_mask: Option<Value>) -> Work {
             Work::Free
         }
         Op::Select if Some(args[0]) == free_mask => Work::Free,
+        // These are the parts of `vqabs`.
+        Op::Select | Op::ICmp(_) | Op::Binary(BinOp::Sub) if is_part_of_magnitude(func, inst) => {
+            Work::Free
+        }
+        // The operation is predicated instead.
+        Op::Select if func.has_one_use(args[1]) && func.args(args[1]).contains(&args[2]) => {
+            Work::Free
+        }
         Op::Binary(BinOp::And) if args.iter().any(|&arg| Some(arg) == free_mask) => Work::Free,
         Op::Binary(_) if ty.is_mask() => Work::Scalar(2),
         Op::Binary(BinOp::Shl)
@@ -191,6 +217,10 @@ fn work(func: &Function, inst: Value, free_mask: Option<Value>) -> Work {
         Op::Select | Op::Shuffle(_) => Work::Integer,
         Op::Binary(BinOp::Mul) | Op::ICmp(_) | Op::FCmp(_) | Op::Cast(_) => Work::Multiply,
         _ if ty.is_float() => Work::Multiply,
+        Op::Binary(BinOp::Add | BinOp::Sub) if !args.iter().any(|&arg| is_broadcast(func, arg)) => {
+            Work::Either
+        }
+        Op::Binary(BinOp::Shl) if func.as_int(args[1]).is_some() => Work::Either,
         _ => Work::Integer,
     }
 }
@@ -205,8 +235,8 @@ fn helium_work(op: Mve, second: Type) -> Work {
         VldrGatherOffset | VstrScatterOffset => Work::Memory(second.lanes() / 2),
         Vctp8 | Vctp16 | Vctp32 | PredI2v | PredV2i => Work::Scalar(1),
         Addv | Vmldava | Vmlldava | Vmull | Vmulh | Vrmulh | Vqdmulh | Vqrdmulh | Vqdmlah
-        | Vqrdmlah | Vcmulq | Vcmlaq | VcvtFix | VcvtWiden | VcvtNarrow | Vcvta | Vcvtn | Vcvtm
-        | Vcvtp => Work::Multiply,
+        | Vqrdmlah | Vqdmlad | Vcmulq | Vcmlaq | VcvtFix | VcvtWiden | VcvtNarrow | Vcvta
+        | Vcvtn | Vcvtm | Vcvtp => Work::Multiply,
         _ => Work::Integer,
     }
 }

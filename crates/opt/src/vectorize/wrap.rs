@@ -6,6 +6,8 @@
 //! The inner loop's index is an induction. A run may end too early, as the source's own test still
 //! decides what follows it, but it never passes a wrap.
 
+mod derived;
+
 use crate::expand::Expander;
 use heliac_analysis::{Evolution, Loop, LoopForest};
 use heliac_ir::{
@@ -48,7 +50,8 @@ pub fn split(func: &mut Function, forest: &LoopForest, lp: Loop) -> bool {
     let (header, indices) = (forest.header(lp), wrapping_indices(func, forest, lp));
     let &[(from, exit)] = &forest.exit_edges(func, lp)[..] else { return false };
     let trips = Evolution::new(func, forest).trip_count(lp).and_then(|trips| trips.iterations);
-    let Some(trips) = trips.filter(|_| from == latch && !indices.is_empty()) else { return false };
+    let Some(trips) = trips.filter(|_| from == latch) else { return false };
+    let derived = derived_indices(func, forest, lp, &indices);
     let trips = Expander::new(forest).expand(func, &trips, Position::End(preheader));
 
     let (top, bottom) = (func.split_edge(preheader, header), func.split_edge(latch, exit));
@@ -64,17 +67,20 @@ pub fn split(func: &mut Function, forest: &LoopForest, lp: Loop) -> bool {
     let mut more = b.binary_imm(BinOp::Add, left, -1);
     for index in &indices {
         let start = b.func.inst(index.phi).incoming(top).expect("it was set");
-        let room = plain_steps(&mut b, start, index);
+        let room = plain_steps(&mut b, start, index.plain, index.step);
         more = b.intrinsic(Intrinsic::UMin, &[more, room], Type::I32);
         b.func.set_incoming(index.phi, latch, index.stepped);
+    }
+    let (plan, mut firsts) = (derived::Run { blocks: forest.blocks(lp), top, latch }, Vec::new());
+    for index in &derived {
+        let (room, first) = plan.start(&mut b, index);
+        more = b.intrinsic(Intrinsic::UMin, &[more, room], Type::I32);
+        firsts.push(first);
     }
     let run = b.binary_imm(BinOp::Add, more, 1);
     let rest = b.binary(BinOp::Sub, left, run);
     func.set_incoming(left, bottom, rest);
-    let count = Builder::at_end(func, header).phi(header, Type::I32, &[(top, run)]);
-    let next = Builder::at_end(func, latch).binary_imm(BinOp::Add, count, -1);
-    func.set_incoming(count, latch, next);
-    repeat_while(func, latch, next, [header, bottom]);
+    count_down(func, [top, header, latch, bottom], run);
     repeat_while(func, bottom, rest, [top, exit]);
     for index in indices {
         let moved = func.args(index.next).iter().copied().filter(|&arg| {
@@ -85,7 +91,20 @@ pub fn split(func: &mut Function, forest: &LoopForest, lp: Loop) -> bool {
         let first = func.start_of(bottom);
         moved.into_iter().for_each(|inst| func.move_to(inst, first));
     }
+    derived.iter().zip(firsts).for_each(|(index, first)| plan.replace(func, index, first));
     true
+}
+
+/// Makes a loop run `count` times, which is not 0.
+pub(super) fn count_down(
+    func: &mut Function,
+    [entry, header, latch, exit]: [Block; 4],
+    count: Value,
+) {
+    let left = Builder::at_end(func, header).phi(header, Type::I32, &[(entry, count)]);
+    let next = Builder::at_end(func, latch).binary_imm(BinOp::Add, left, -1);
+    func.set_incoming(left, latch, next);
+    repeat_while(func, latch, next, [header, exit]);
 }
 
 fn repeat_while(func: &mut Function, block: Block, count: Value, targets: [Block; 2]) {
@@ -97,21 +116,40 @@ fn repeat_while(func: &mut Function, block: Block, count: Value, targets: [Block
 }
 
 pub fn has_wrapping_index(func: &Function, forest: &LoopForest, lp: Loop) -> bool {
-    forest.is_innermost(lp) && !wrapping_indices(func, forest, lp).is_empty()
+    forest.is_innermost(lp)
+        && (!wrapping_indices(func, forest, lp).is_empty()
+            || !derived_indices(func, forest, lp, &[]).is_empty())
+}
+
+/// A loop of a nest that only reads is left whole, as a loop around it may do better across lanes.
+fn derived_indices(
+    func: &Function,
+    forest: &LoopForest,
+    lp: Loop,
+    carried: &[Index],
+) -> Vec<derived::Derived> {
+    let stores = || forest.insts(func, lp).any(|inst| matches!(func.op(inst), Some(Op::Store(_))));
+    match forest.parent(lp).is_none() || stores() {
+        true => derived::find(func, forest, lp, carried),
+        false => Vec::new(),
+    }
+}
+
+/// What `value` adds to `phi`, if that is a power of two.
+fn step_from(func: &Function, phi: Value, value: Value) -> Option<u32> {
+    let step = match func.as_gep(value) {
+        Some(gep) => (gep.base == phi && gep.scaled.is_empty()).then_some(gep.constant.into()),
+        None => func.as_sum(value).filter(|sum| sum.0 == phi).and_then(|sum| func.as_int(sum.1)),
+    };
+    u32::try_from(step?).ok().filter(|step| step.is_power_of_two())
 }
 
 fn wrapping_indices(func: &Function, forest: &LoopForest, lp: Loop) -> Vec<Index> {
     let is_fixed = |value: Value| !forest.defines(func, lp, value);
     let index = |phi: Value| {
         let next = func.inst(phi).incoming(forest.latch(func, lp)?)?;
-        let step_of = |value: Value| match func.as_gep(value) {
-            Some(gep) => (gep.base == phi && gep.scaled.is_empty()).then_some(gep.constant.into()),
-            None => {
-                func.as_sum(value).filter(|sum| sum.0 == phi).and_then(|sum| func.as_int(sum.1))
-            }
-        };
-        let stepped = func.args(next).iter().copied().find(|&arg| step_of(arg).is_some())?;
-        let step = u32::try_from(step_of(stepped)?).ok().filter(|step| step.is_power_of_two())?;
+        let (stepped, step) =
+            func.args(next).iter().find_map(|&arg| Some((arg, step_from(func, phi, arg)?)))?;
         let (bound, plain) = match (func.op(next)?, func.args(next)) {
             (Op::Select, &[test, first, _]) => {
                 let (predicate, left, right) = func.as_icmp(test)?;
@@ -157,24 +195,24 @@ fn wrapping_indices(func: &Function, forest: &LoopForest, lp: Loop) -> Vec<Index
 }
 
 /// How many steps from `start` are sure to be plain.
-fn plain_steps(b: &mut Builder, start: Value, index: &Index) -> Value {
+fn plain_steps(b: &mut Builder, start: Value, plain: Plain, step: u32) -> Value {
     let (Plain::Unless { bound, .. }
     | Plain::Below { bound, .. }
     | Plain::InMask(bound)
-    | Plain::Remainder(bound)) = index.plain;
+    | Plain::Remainder(bound)) = plain;
     let [start, bound] = [start, bound].map(|value| b.cast(CastOp::PtrToInt, value, Type::I32));
     let inclusive = matches!(
-        index.plain,
+        plain,
         Plain::Unless { inclusive: true, .. }
             | Plain::Below { inclusive: true, .. }
             | Plain::InMask(_)
     );
     let distance = b.binary(BinOp::Sub, bound, start);
     let distance = b.binary_imm(BinOp::Add, distance, i128::from(inclusive) - 1);
-    let steps = b.binary_imm(BinOp::LShr, distance, index.step.ilog2().into());
-    let signed = matches!(index.plain, Plain::Below { signed: true, .. });
+    let steps = b.binary_imm(BinOp::LShr, distance, step.ilog2().into());
+    let signed = matches!(plain, Plain::Below { signed: true, .. });
     let is_below = b.icmp(if signed { IntPred::Slt } else { IntPred::Ult }, start, bound);
-    let also = match index.plain {
+    let also = match plain {
         Plain::Unless { .. } => return steps,
         Plain::Below { .. } => is_below,
         Plain::InMask(_) => {

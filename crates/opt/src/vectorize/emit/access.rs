@@ -5,10 +5,10 @@
 
 use super::records::Record;
 use super::{Ahead, Cursor, Emitter, HALVES, Part};
-use crate::vectorize::graph::{AccessId, Graph, Kind, Node, Poly, Width};
+use crate::vectorize::graph::{AccessId, Graph, Kind, Node, Opaque, Poly, Width};
 use crate::vectorize::nest::{Access, NestLoop};
 use crate::vectorize::refusal::{Refusal, Result};
-use heliac_ir::{Inst, Intrinsic, MdKind, Op, Ordering, Type, Value};
+use heliac_ir::{CastOp, Inst, Intrinsic, MdKind, Mve, Op, Ordering, Type, Value};
 
 /// What makes two loads the same: the address, the type, the part, and the access itself unless
 /// any other could stand for it.
@@ -42,7 +42,9 @@ impl Emitter<'_> {
             }
         }
         // Every copy is computed before any is stored, so that no load waits for a store.
-        let mut pending = Vec::new();
+        let in_lanes = self.stores_across_copies(&stores);
+        let (stores, mut pending) =
+            in_lanes.map_or((stores, Vec::new()), |made| (Vec::new(), made));
         for &id in &stores {
             for &copy in &copies {
                 self.copy = copy;
@@ -50,6 +52,10 @@ impl Emitter<'_> {
                     pending.extend(self.generic_store(id, &stores)?);
                 } else if self.lanes.is_some() {
                     self.prepare_store(id, &stores, &mut pending)?;
+                    // There is one predicate register, so a conditional store cannot wait.
+                    if nest.access(id).mask != Graph::TRUE {
+                        pending.drain(..).for_each(|store| _ = self.b().insert(store, Type::Void));
+                    }
                 } else {
                     self.scalar_store(id)?;
                 }
@@ -203,7 +209,10 @@ impl Emitter<'_> {
                 Layout::Reversed
             }
             Some(stride @ ..=16)
-                if stride >= size && stride % lane_size == 0 && size <= 2 * lane_size =>
+                if stride >= size
+                    && stride % lane_size == 0
+                    && size <= 2 * lane_size
+                    && !self.are_copies_lanes =>
             {
                 self.record(id, stride, is_masked).map_or(Layout::Scattered, Layout::Record)
             }
@@ -322,12 +331,22 @@ impl Emitter<'_> {
             {
                 self.loaded(id, part, width, width.bits)
             }
+            Kind::Opaque(Opaque {
+                op: Op::Cast(CastOp::FpTrunc), operand: Type::Float, ..
+            }) if self.bits(part) == 32 => {
+                self.check_float(Type::Half, access.value)?;
+                let source = self.floats(self.graph.get(access.value).1[0], part)?;
+                let (halves, words) = (Type::vector(8, Type::Half), self.of_bits(32));
+                let rest = self.b().poison(halves);
+                let narrowed = self.mve(Mve::VcvtNarrow, &[rest, source], &[0], halves);
+                Ok(self.b().bitcast(narrowed, words))
+            }
             _ => self.floats(access.value, part),
         }
     }
 
     /// Computes the operands of a vector store, and adds the store to `pending`.
-    fn prepare_store(
+    pub(super) fn prepare_store(
         &mut self,
         id: AccessId,
         run: &[AccessId],

@@ -88,6 +88,12 @@ impl Emitter<'_> {
         }
         let widths = [Width::signed(bits), Width::unsigned(bits)];
         let (mut value, width) = match self.graph.common_width(&[operand], bits) {
+            _ if let (Kind::Abs, [inner, ..]) = self.graph.get(operand)
+                && bounds.high == widths[0].range().high
+                && self.graph.fits(inner, widths[0]) =>
+            {
+                (self.saturated(operand, widths[0], part)?, widths[0])
+            }
             Some(width) if bounds.is_within(width.range()) => (self.exact(operand, part)?, width),
             _ => {
                 let mut made = Err(self.lacks("a clamp of this width", operand));
@@ -109,9 +115,21 @@ impl Emitter<'_> {
         Ok(value)
     }
 
+    /// In the spelling that is `vqabs`.
+    fn saturated_magnitude(&mut self, value: Value) -> Value {
+        let ty = self.func.ty(value);
+        let Interval { low, high } = Width::signed(ty.element_bits()).range();
+        let (zero, most) = (self.func.int(ty, 0), self.func.int(ty, high));
+        let negated = self.b().binary(BinOp::Sub, zero, value);
+        let is_least = self.b().icmp_imm(IntPred::Eq, value, low);
+        let negated = self.b().select(is_least, most, negated);
+        let is_positive = self.b().icmp_imm(IntPred::Sgt, value, 0);
+        self.b().select(is_positive, value, negated)
+    }
+
     /// `node`, clamped to what a lane holds.
     fn saturated(&mut self, node: Node, width: Width, part: Part) -> Result<Value> {
-        use Intrinsic::{SAddSat, SMax, SSubSat, UAddSat, USubSat};
+        use Intrinsic::{SAddSat, SSubSat, UAddSat, USubSat};
         let (kind, [a, b, _]) = self.graph.get(node);
         let (bits, ty) = (width.bits, self.vector_type(part));
         if width.signed {
@@ -123,8 +141,9 @@ impl Emitter<'_> {
                     part,
                 );
             }
-            if let Some(accumulated) = self.doubling_accumulate(node, part) {
-                return accumulated;
+            let accumulated = self.doubling_accumulate(node, part);
+            if let Some(made) = accumulated.or_else(|| self.doubled_complex(node, part)) {
+                return made;
             }
         }
         let power = self.graph.as_int(b).filter(|&factor| factor > 0 && factor.count_ones() == 1);
@@ -152,13 +171,18 @@ impl Emitter<'_> {
                 return Ok(self.b().intrinsic(Intrinsic::FpToSiSat, &[source], ty));
             }
             (Kind::Abs, _) if width.signed && self.graph.fits(a, width) => {
-                let (value, zero) = (self.exact(a, part)?, self.func.int(ty, 0));
-                let negated = self.b().intrinsic(SSubSat, &[zero, value], ty);
-                return Ok(self.b().intrinsic(SMax, &[value, negated], ty));
+                let value = self.exact(a, part)?;
+                return Ok(self.saturated_magnitude(value));
             }
             (Kind::Mul, Some(count)) if count < bits && self.graph.fits(a, width) => {
                 let value = self.exact(a, part)?;
                 return Ok(self.mve(Mve::VqshlImm, &[value], &[count, (!width.signed).into()], ty));
+            }
+            (Kind::Mul, Some(count))
+                if count < bits && !width.signed && self.graph.fits(a, Width::signed(bits)) =>
+            {
+                let value = self.exact(a, part)?;
+                return Ok(self.mve(Mve::VqshluImm, &[value], &[count], ty));
             }
             (Kind::Shl, _) if self.graph.fits(a, width) => {
                 let value = self.exact(a, part)?;

@@ -7,7 +7,7 @@
 
 use super::Emitter;
 use crate::vectorize::graph::Opaque;
-use heliac_ir::{BinOp, CastOp, Constant, Flags, FloatPred, Intrinsic, Op, Type, Value};
+use heliac_ir::{BinOp, CastOp, Constant, Flags, FloatPred, Intrinsic, Mve, Op, Type, Value};
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E, LOG10_2, LOG10_E, PI};
 
 /// `(exp(r) - 1 - r) / r²` for `|r| <= ln 2 / 2`, from the highest power down.
@@ -100,42 +100,65 @@ impl Emitter<'_> {
         self.b().bitcast(result, ty)
     }
 
-    /// Two of Newton's steps refine the reciprocal, and a third the quotient itself, which is
-    /// then exact wherever the true one is a `float`.
+    /// `x * y - number`
+    fn excess(&mut self, x: Value, y: Value, number: f64) -> Value {
+        let number = self.number(-number);
+        self.fused(x, y, number)
+    }
+
+    /// A step of the third order refines the reciprocal, and one of Newton's the quotient itself,
+    /// which is then exact wherever the true one is a `float`.
     fn quotient(&mut self, a: Value, b: Value) -> Value {
         let (ty, integers) = (self.func.ty(a), self.of_bits(32));
-        let size = self.b().intrinsic(Intrinsic::FAbs, &[b], ty);
-        let sign = self.on_bits(BinOp::Xor, b, size);
-        let a = self.on_bits(BinOp::Xor, a, sign);
-        let operands = [self.func.int(integers, RECIPROCAL), self.b().bitcast(size, integers)];
-        let estimate = self.b().intrinsic(Intrinsic::USubSat, &operands, integers);
-        let mut reciprocal = self.b().bitcast(estimate, ty);
-        for _ in 0..2 {
-            let two = self.number(2.0);
-            let factor = self.less_product(two, size, reciprocal);
-            reciprocal = self.b().binary(BinOp::FMul, reciprocal, factor);
+        let bits = self.b().bitcast(b, integers);
+        let operands =
+            [self.func.int(integers, 2 * RECIPROCAL), self.b().binary_imm(BinOp::Shl, bits, 1)];
+        let size = self.b().intrinsic(Intrinsic::USubSat, &operands, integers);
+        let estimate = self.mve(Mve::Vsri, &[bits, size], &[1], integers);
+        let estimate = self.b().bitcast(estimate, ty);
+        let error = self.excess(estimate, b, 1.0);
+        let step = self.less_product(error, error, error);
+        let reciprocal = self.less_product(estimate, step, estimate);
+        if a == self.number(1.0) {
+            let error = self.excess(b, reciprocal, 1.0);
+            return self.less_product(reciprocal, error, reciprocal);
         }
         let quotient = self.b().binary(BinOp::FMul, a, reciprocal);
-        let rest = self.less_product(a, size, quotient);
+        let rest = self.less_product(a, b, quotient);
         self.fused(rest, reciprocal, quotient)
     }
 
-    /// The same, by way of half the reciprocal of the root. The estimate for 0 is finite.
-    fn square_root(&mut self, x: Value) -> Value {
+    /// The root of `x` and its reciprocal, both within 1.1e-4, and half of the latter. The
+    /// reciprocal for 0 is finite.
+    fn rough_roots(&mut self, x: Value) -> [Value; 3] {
         let (ty, integers) = (self.func.ty(x), self.of_bits(32));
-        let size = self.b().intrinsic(Intrinsic::FAbs, &[x], ty);
-        let bits = self.b().bitcast(size, integers);
-        let half = self.b().binary_imm(BinOp::LShr, bits, 1);
+        let bits = self.b().bitcast(x, integers);
+        let doubled = self.b().binary_imm(BinOp::Shl, bits, 1);
+        let halved = self.b().binary_imm(BinOp::LShr, doubled, 2);
         let start = self.func.int(integers, RECIPROCAL_ROOT);
-        let estimate = self.b().binary(BinOp::Sub, start, half);
+        let estimate = self.b().binary(BinOp::Sub, start, halved);
         let estimate = self.b().bitcast(estimate, ty);
-        let mut root = self.b().binary(BinOp::FMul, x, estimate);
-        let mut half = self.with_number(BinOp::FMul, estimate, 0.5);
-        for _ in 0..2 {
-            let target = self.number(1.5);
-            let factor = self.less_product(target, root, half);
-            [root, half] = [root, half].map(|value| self.b().binary(BinOp::FMul, value, factor));
-        }
+        let root = self.b().binary(BinOp::FMul, x, estimate);
+        let error = self.excess(root, estimate, 1.0);
+        let slope = self.number(0.375);
+        let slope = self.excess(error, slope, 0.5);
+        let step = self.b().binary(BinOp::FMul, error, estimate);
+        let reciprocal = self.fused(step, slope, estimate);
+        let bits = self.b().bitcast(reciprocal, integers);
+        let half = self.b().binary_imm(BinOp::Add, bits, -(1 << FRACTION_BITS));
+        [self.b().binary(BinOp::FMul, x, reciprocal), reciprocal, self.b().bitcast(half, ty)]
+    }
+
+    pub(super) fn reciprocal_root(&mut self, x: Value) -> Value {
+        self.note("approximated functions");
+        let [root, reciprocal, half] = self.rough_roots(x);
+        let error = self.excess(root, half, 0.5);
+        self.less_product(reciprocal, error, reciprocal)
+    }
+
+    /// It is exact wherever the true one is a `float`.
+    fn square_root(&mut self, x: Value) -> Value {
+        let [root, _, half] = self.rough_roots(x);
         let rest = self.less_product(x, root, root);
         self.fused(rest, half, root)
     }

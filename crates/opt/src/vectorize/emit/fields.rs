@@ -2,7 +2,7 @@
 //! place each field and keep its neighbours, so the fields need no masks.
 
 use super::{Emitter, Part};
-use crate::vectorize::graph::{Kind, Node};
+use crate::vectorize::graph::{Kind, Node, Width};
 use crate::vectorize::refusal::Result;
 use heliac_ir::{BinOp, Mve, Value};
 
@@ -83,7 +83,7 @@ impl Emitter<'_> {
     }
 
     /// `source` shifted left, and the instructions that this takes.
-    fn aligned(&mut self, source: Node, left: i32) -> (Node, usize) {
+    fn aligned(&mut self, source: Node, left: i32) -> (Node, i32) {
         match left {
             0 => (source, 0),
             ..0 => (self.graph.shr_int(source, left.unsigned_abs()), 1),
@@ -92,6 +92,24 @@ impl Emitter<'_> {
                 None => (self.graph.mul_int(source, 1 << left), 1),
             },
         }
+    }
+
+    /// A clamp to the bits that are left of a lane, shifted to its top, is a saturating shift but
+    /// for the bits below. It saves the clamp.
+    fn saturated_at_top(&mut self, source: Node, left: i32, bits: i32) -> Option<(Node, i32)> {
+        let clamp = self.graph.as_clamp(source).filter(|_| self.is_used_once(source))?;
+        let (operand, dropped) = match self.graph.get(clamp.operand) {
+            (Kind::Shr, [inner, count, _]) => (inner, self.graph.as_int(count)? as i32),
+            _ => (clamp.operand, 0),
+        };
+        let suits = dropped < left
+            && left < bits
+            && clamp.bounds == Width::unsigned((bits - left) as u32).range()
+            && self.graph.range(clamp.operand).high > clamp.bounds.high
+            && self.graph.common_width(&[operand], bits as u32).is_some();
+        let raised = suits.then(|| self.graph.mul_int(operand, 1 << (left - dropped)))?;
+        let saved = i32::from(self.graph.range(operand).low < 0) + i32::from(dropped > 0);
+        Some((self.graph.clamp(raised, Width::unsigned(bits as u32).range()), -saved))
     }
 
     /// A sum or a disjunction of fields that tile the low `needed` bits, if inserting them from
@@ -122,17 +140,21 @@ impl Emitter<'_> {
             let (source, cost) = self.aligned(field.source, field.shift - low);
             upwards.push((source, cost, high - low, low));
             let spare = if index + 1 == fields.len() { 0 } else { bits - high };
-            let (source, cost) = self.aligned(field.source, field.shift + spare);
+            let left = field.shift + spare;
+            let saturated =
+                (low >= field.shift).then(|| self.saturated_at_top(field.source, left, bits));
+            let (source, cost) =
+                saturated.flatten().unwrap_or_else(|| self.aligned(field.source, left));
             downwards.insert(0, (source, cost, high + spare, spare));
         }
-        let cost = |way: &[(Node, usize, i32, i32)]| way.iter().map(|step| step.1).sum::<usize>();
+        let cost = |way: &[(Node, i32, i32, i32)]| way.iter().map(|step| step.1).sum::<i32>();
         let ways = [(Mve::Vsli, upwards), (Mve::Vsri, downwards)];
         let (op, way) = ways.into_iter().min_by_key(|way| cost(&way.1))?;
         // A shift that is added is free in a multiply-accumulate.
         let is_shifted = |field: &&Field| field.shift > 0 && field.steps == 1;
         let free = fields.iter().filter(is_shifted).count();
         let free = if self.graph.kind(node) == Kind::Add { free } else { 0 };
-        (cost(&way) + free < plain).then(|| {
+        (cost(&way) + (free as i32) < plain as i32).then(|| {
             let mut packed = self.low(way[0].0, part, way[0].2 as u32)?;
             for &(source, _, needed, count) in &way[1..] {
                 let (field, ty) = (self.low(source, part, needed as u32)?, self.vector_type(part));

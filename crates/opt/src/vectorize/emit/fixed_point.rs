@@ -29,12 +29,11 @@ impl Emitter<'_> {
     pub(super) fn as_shift(&mut self, node: Node) -> Option<Shift> {
         let (Kind::Shr, [operand, count, _]) = self.graph.get(node) else { return None };
         let count = self.graph.as_int(count).filter(|count| (1..=64).contains(count))? as u32;
-        let mut shift = match self.graph.split_constant(operand) {
-            (rest, half) if half == 1 << (count - 1) => {
-                Shift { operand: rest, count, rounds: true }
-            }
-            _ => Shift { operand, count, rounds: false },
+        let rest = match self.graph.split_constant(operand) {
+            (rest, half) if half == 1 << (count - 1) => Some(rest),
+            _ => self.without_buried_half(operand, count),
         };
+        let mut shift = Shift { operand: rest.unwrap_or(operand), count, rounds: rest.is_some() };
         // Rounding may come after an earlier shift: `(x >> 3) + 1 >> 1`.
         if let (Kind::Shr, [inner, earlier, _]) = self.graph.get(shift.operand)
             && let Some(earlier) =
@@ -57,6 +56,14 @@ impl Emitter<'_> {
             shift = Shift { operand: half, count: shift.count - 1, ..shift };
         }
         Some(shift)
+    }
+
+    /// A sum without the half of `2^count` that lies deep in it, if it then needs no wider lanes.
+    fn without_buried_half(&mut self, sum: Node, count: u32) -> Option<Node> {
+        let half = self.graph.int(1 << (count - 1));
+        let rest = self.graph.without_term(sum, half)?;
+        let fits = |node, bits| self.graph.common_width(&[node], bits).is_some();
+        [8, 16, 32, 64].into_iter().all(|bits| fits(rest, bits) || !fits(sum, bits)).then_some(rest)
     }
 
     fn as_pair(&self, node: Node, kind: Kind, bits: u32) -> Option<(Node, Node, Width)> {
@@ -236,7 +243,9 @@ impl Emitter<'_> {
         {
             return halved;
         }
-        if let Some(width) = self.graph.common_width(&[operand], bits).filter(|_| count <= bits) {
+        if let Some(width) =
+            self.graph.common_width(&[operand], bits).filter(|_| count <= bits || !rounds)
+        {
             let value = self.exact(operand, part)?;
             return Ok(self.shifted(value, count, rounds, width.signed));
         }

@@ -35,13 +35,15 @@ impl Emitter<'_> {
                     let bits = this.loaded(id, part, width, width.bits)?;
                     Ok(this.b().bitcast(bits, ty))
                 }
+                (Kind::Final(_), _) if this.are_copies_lanes => {
+                    this.variable_across_copies(node, part)
+                }
                 (Kind::Carried(_) | Kind::Final(_), _) => {
                     Ok(this.held(node)[usize::from(part == Part::Odd)])
                 }
                 (Kind::Select, [condition, a, b]) => {
-                    let (a, b) = (this.floats(a, part)?, this.floats(b, part)?);
-                    let mask = this.mask(condition, part)?;
-                    Ok(this.b().select(mask, a, b))
+                    let arms = [this.floats(a, part)?, this.floats(b, part)?];
+                    this.chosen(condition, arms, part)
                 }
                 (Kind::Opaque(opaque), _) => this.float_operation(node, opaque, part, ty),
                 (Kind::Alternating | Kind::RotatedSum(_) | Kind::RotatedProduct(_), _) => {
@@ -106,7 +108,8 @@ impl Emitter<'_> {
         }
         let [a, b, _] = self.graph.get(term).1;
         let (a, mut b) = if self.is_varying(a) { (a, b) } else { (b, a) };
-        let negates_scalar = subtracts && !self.is_varying(b);
+        let is_earlier = self.graph.depth(b) < self.graph.depth(term);
+        let negates_scalar = subtracts && !self.is_varying(b) && is_earlier;
         if negates_scalar {
             b = self.graph.opaque(
                 Opaque { op: Op::FNeg, flags, operand: ty.element(), result: ty.element() },
@@ -114,8 +117,18 @@ impl Emitter<'_> {
             );
         }
         self.check_float(ty.element(), term)?;
-        let (mut a, b) = (self.floats(a, part)?, self.floats(b, part)?);
-        if subtracts && !negates_scalar {
+        let is_scalar = !self.is_varying(b);
+        let (mut a, mut b) = (self.floats(a, part)?, self.floats(b, part)?);
+        if let Some(scalar) =
+            self.func.as_splat(b).filter(|_| subtracts && is_scalar && !negates_scalar)
+        {
+            // It is on its way to a core register, where its sign is a bit like any other.
+            let bits = self.b().bitcast(scalar, Type::Int(ty.element_bits()));
+            let bits =
+                self.b().binary_imm(BinOp::Xor, bits, Width::signed(ty.element_bits()).range().low);
+            let negated = self.b().bitcast(bits, ty.element());
+            b = self.b().splat(negated, ty.lanes());
+        } else if subtracts && !negates_scalar {
             a = self.b().op(Op::FNeg, &[a], ty);
         }
         Ok(self.b().insert(
@@ -176,6 +189,14 @@ impl Emitter<'_> {
                 let source = self.floats(a, Part::Whole)?;
                 Ok(self.mve(Mve::VcvtWiden, &[source], &[(part == Part::Odd).into()], ty))
             }
+            Op::Cast(CastOp::FpExt)
+                if let (Kind::Load(id, width @ Width { bits: 16, .. }), 32) =
+                    (self.graph.kind(a), bits) =>
+            {
+                let words = self.loaded(id, part, width, width.bits)?;
+                let source = self.b().bitcast(words, Type::vector(8, Type::Half));
+                Ok(self.mve(Mve::VcvtWiden, &[source], &[0], ty))
+            }
             Op::Cast(CastOp::FpTrunc) if self.can_split(part) => {
                 let mut value = self.b().poison(ty);
                 for (top, half) in HALVES.into_iter().enumerate() {
@@ -200,6 +221,19 @@ impl Emitter<'_> {
                 let (size, sign) = (self.floats(a, part)?, self.floats(b, part)?);
                 Ok(self.with_sign(size, sign))
             }
+            // The integer unit can order a number against one whose sign is known.
+            Op::Intrinsic(op @ (MinNum | MaxNum))
+                if opaque.flags.contains(Flags::NNAN | Flags::NSZ)
+                    && let Some(limit) = self.float_constant(b).or(self.float_constant(a))
+                    && !limit.is_nan() =>
+            {
+                let (operands, integers) = (self.float_operands(node, part)?, self.of_bits(bits));
+                let operands = [0, 1].map(|index| self.b().bitcast(operands[index], integers));
+                let is_positive = limit.is_sign_positive();
+                let op = super::scalar::extremum((op == MaxNum) == is_positive, is_positive);
+                let chosen = self.b().intrinsic(op, &operands, integers);
+                Ok(self.b().bitcast(chosen, ty))
+            }
             Op::Binary(BinOp::FMul)
             | Op::FNeg
             | Op::Intrinsic(
@@ -211,6 +245,22 @@ impl Emitter<'_> {
                     args.swap(0, 1);
                 }
                 Ok(self.b().insert(Inst::new(opaque.op, &args).with_flags(opaque.flags), ty))
+            }
+            Op::Binary(BinOp::FDiv)
+                if let (Kind::Opaque(root), [square, ..]) = self.graph.get(b)
+                    && root.op == Op::Intrinsic(Sqrt)
+                    && is_approximated(root)
+                    && is_approximated(opaque)
+                    && bits == 32
+                    && self.is_varying(b) =>
+            {
+                let square = self.floats(square, part)?;
+                let reciprocal = self.reciprocal_root(square);
+                if self.float_constant(a) == Some(1.0) {
+                    return Ok(reciprocal);
+                }
+                let dividend = self.floats(a, part)?;
+                Ok(self.b().binary(BinOp::FMul, reciprocal, dividend))
             }
             _ if is_approximated(opaque) && bits == 32 => {
                 let operands = self.float_operands(node, part)?;

@@ -1,14 +1,14 @@
-//! Integers and masks across lanes.
+//! Integers across lanes.
 //!
 //! A demand names how many low bits must be right. Sums, products and bitwise operations pass
 //! that on, so they never need wider lanes. Shifts, comparisons and extrema need their operands in
 //! full: where those do not fit, a fixed-point rule or lanes of twice the width take over.
 
-use super::scalar::{extremum, predicate};
-use super::{Emitter, Form, HALVES, Lanes, Part};
-use crate::vectorize::graph::{Class, Graph, Kind, Node, Opaque, Width};
+use super::scalar::extremum;
+use super::{Emitter, Form, Lanes, Part};
+use crate::vectorize::graph::{Graph, Kind, Node, Opaque, Width};
 use crate::vectorize::refusal::{Refusal, Result};
-use heliac_ir::{BinOp, CastOp, Constant, Inst, IntPred, Intrinsic, Mve, Op, Type, Value};
+use heliac_ir::{BinOp, CastOp, Constant, Inst, Intrinsic, Mve, Op, Type, Value};
 
 /// Half of each lane of a register, as the operand of a widening instruction.
 #[derive(Clone, Copy)]
@@ -52,7 +52,8 @@ impl Emitter<'_> {
         make: impl FnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {
         self.is_plain &= part == Part::Whole;
-        self.remembered(node, Form::Vector { lanes: self.vector_loop().count, part, bits }, make)
+        let form = Form::Vector { lanes: self.vector_loop().count, part, bits };
+        self.remembered(node, form, |this| make(this).inspect(|&value| this.hoist(value)))
     }
 
     /// Lanes that are right in all their bits.
@@ -131,14 +132,19 @@ impl Emitter<'_> {
         let is_narrow = match self.graph.kind(node) {
             _ if !self.is_varying(node) => return true,
             Kind::Load(_, width) => return width.bits <= bits,
+            Kind::ComplexProduct(_) => return false,
             Kind::Carried(_) | Kind::Final(_) => self.held(node).len() == 1,
+            Kind::Opaque(Opaque { op: Op::Intrinsic(Intrinsic::Ctlz), .. }) => {
+                self.graph.fits(operands[0], Width::unsigned(bits))
+            }
             Kind::Opaque(opaque) => opaque.operand.bits().max(opaque.result.bits()) <= bits,
             Kind::Shr | Kind::Rounded | Kind::Abs => {
                 self.graph.common_width(&operands[..1], bits).is_some()
             }
-            Kind::Min | Kind::Max | Kind::Less | Kind::Equal => {
-                self.graph.common_width(&operands, bits).is_some()
+            Kind::Less | Kind::Equal if self.graph.common_width(&operands, bits).is_none() => {
+                self.narrowed_test(node, bits).is_some()
             }
+            Kind::Min | Kind::Max => self.graph.common_width(&operands, bits).is_some(),
             _ => true,
         } && operands.into_iter().all(|operand| self.stays_narrow(operand, bits));
         self.narrow.insert((node, bits), is_narrow);
@@ -239,9 +245,15 @@ impl Emitter<'_> {
         {
             return packed;
         }
+        if let Some(made) =
+            self.repeating(node, part).or_else(|| self.conditional_update(node, part, needed))
+        {
+            return made;
+        }
         let too_wide = self.lacks("arithmetic of this width", node);
         Ok(match kind {
             Kind::Load(id, width) => self.loaded(id, part, width, needed)?,
+            Kind::Final(_) if self.are_copies_lanes => self.variable_across_copies(node, part)?,
             Kind::Carried(_) | Kind::Final(_) => match (&self.held(node)[..], part) {
                 (&[whole], Part::Whole) => whole,
                 (&[even, _], Part::Even) => even,
@@ -277,6 +289,9 @@ impl Emitter<'_> {
                 let (value, back) = (self.exact(a, part)?, self.graph.negate(b));
                 self.shifted_by(value, back, part, [false, true, false])?
             }
+            Kind::Min | Kind::Max if let Some(clamp) = self.narrowed_limits(node, bits) => {
+                self.low(clamp, part, needed)?
+            }
             Kind::Min | Kind::Max => match self.graph.as_clamp(node) {
                 Some(clamp) => self.clamped(clamp, part, needed)?,
                 None => {
@@ -299,15 +314,15 @@ impl Emitter<'_> {
                 self.extended(value, width)
             }
             Kind::Select => {
-                let (first, second) = (self.low(b, part, needed)?, self.low(c, part, needed)?);
-                let mask = self.mask(a, part)?;
-                self.b().select(mask, first, second)
+                let arms = [self.low(b, part, needed)?, self.low(c, part, needed)?];
+                self.chosen(a, arms, part)?
             }
             Kind::Opaque(opaque) if opaque.operand.is_float() => {
                 self.converted(node, opaque, part, needed)?
             }
             Kind::Opaque(opaque) => self.bit_operation(node, opaque, part)?,
             Kind::Alternating | Kind::RotatedSum(_) => self.paired(node, part, ty)?,
+            Kind::ComplexProduct(conjugates) => self.product_part(node, conjugates, part)?,
             _ => return Err(self.lacks("this operation", node)),
         })
     }
@@ -351,7 +366,7 @@ impl Emitter<'_> {
         match (opaque.op, count) {
             (Op::Cast(CastOp::IntToPtr), _) if bits == 32 => self.exact(a, part),
             (Op::Intrinsic(Intrinsic::Ctlz), _)
-                if own <= bits && self.graph.fits(a, Width::unsigned(own)) =>
+                if self.graph.fits(a, Width::unsigned(own.min(bits))) =>
             {
                 let operands = [self.exact(a, part)?, self.func.int(Type::I1, 0)];
                 let zeros = self.b().intrinsic(Intrinsic::Ctlz, &operands, ty);
@@ -435,93 +450,5 @@ impl Emitter<'_> {
             graph.add(dividend, taken)
         };
         Some(graph.wrap(result, Width::signed(opaque.result.bits())))
-    }
-
-    pub(super) fn mask(&mut self, node: Node, part: Part) -> Result<Value> {
-        self.in_lanes(node, part, 1, |this| {
-            let made = this.make_mask(node, part);
-            if made.is_ok() && this.is_varying(node) {
-                return made;
-            }
-            // As numbers, conditions can be broadcast, widened and narrowed.
-            let (set, clear) = (this.graph.int(-1), this.graph.int(0));
-            let number = this.graph.select(node, set, clear);
-            let numbers = match part {
-                _ if !this.is_varying(node) => this.exact(number, part),
-                Part::Whole if this.can_split(part) => {
-                    this.halves(number, 32).map(|halves| this.narrow(halves))
-                }
-                _ => made,
-            };
-            numbers.map(|numbers| this.b().icmp_imm(IntPred::Ne, numbers, 0)).or(made)
-        })
-    }
-
-    fn make_mask(&mut self, node: Node, part: Part) -> Result<Value> {
-        let (negated, test) = match self.graph.get(node) {
-            (Kind::Not, [inner, ..]) => (true, inner),
-            _ => (false, node),
-        };
-        let (kind, [a, b, _]) = self.graph.get(test);
-        let mask = match kind {
-            _ if !self.is_varying(node) => return Err(self.lacks("this condition", node)),
-            Kind::Less | Kind::Equal
-                if self.bits(part) == 32 && self.graph.common_width(&[a, b], 32).is_none() =>
-            {
-                // The high word of the difference has its sign, and both words are 0 if it is.
-                let difference = self.graph.sub(a, b);
-                if !self.graph.fits(difference, Width::signed(64)) {
-                    return Err(self.lacks("a comparison of this width", node));
-                }
-                let mut word = self.high(difference, part)?;
-                if kind == Kind::Equal {
-                    let low = self.exact(difference, part)?;
-                    word = self.b().binary(BinOp::Or, word, low);
-                }
-                let test = predicate(kind, true);
-                return Ok(self.b().icmp_imm(if negated { test.inverse() } else { test }, word, 0));
-            }
-            Kind::Less | Kind::Equal => {
-                let too_wide = self.lacks("a comparison of this width", node);
-                let width = self.graph.common_width(&[a, b], self.bits(part)).ok_or(too_wide)?;
-                let test = predicate(kind, width.signed);
-                let test = if negated { test.inverse() } else { test };
-                let (test, a, b) =
-                    if self.is_varying(a) { (test, a, b) } else { (test.swapped(), b, a) };
-                let (a, b) = (self.exact(a, part)?, self.exact(b, part)?);
-                return Ok(self.b().icmp(test, a, b));
-            }
-            Kind::Opaque(Opaque { op: Op::FCmp(test), flags, operand, .. }) => {
-                self.check_float(operand, node)?;
-                let (a, b) = (self.floats(a, part)?, self.floats(b, part)?);
-                let mask = self.b().fcmp(if negated { test.inverse() } else { test }, a, b);
-                self.func.details_mut(mask).flags = flags;
-                return Ok(mask);
-            }
-            Kind::And | Kind::Or => {
-                let (a, b) = (self.mask(a, part)?, self.mask(b, part)?);
-                self.b().binary(if kind == Kind::And { BinOp::And } else { BinOp::Or }, a, b)
-            }
-            _ => return Err(self.lacks("this condition", node)),
-        };
-        Ok(if negated { self.b().not(mask) } else { mask })
-    }
-
-    /// The lanes that exist and in which `condition` holds; `None` if that is all of them.
-    pub(super) fn active(&mut self, condition: Node, part: Part) -> Result<Option<Value>> {
-        debug_assert_eq!(self.graph.class(condition), Class::Bool);
-        let exist = self.vector_loop().left.map(|(left, mask)| {
-            let Some(index) = HALVES.iter().position(|&half| half == part) else { return mask };
-            let later = self.b().binary_imm(BinOp::Add, left, 1 - index as i128);
-            let count = self.b().binary_imm(BinOp::LShr, later, 1);
-            let lanes = self.vector_type(part).lanes();
-            let vctp = Mve::vctp(lanes).expect("there is a vctp for each width");
-            self.mve(vctp, &[count], &[], Type::vector(lanes, Type::I1))
-        });
-        if condition == Graph::TRUE {
-            return Ok(exist);
-        }
-        let holds = self.mask(condition, part)?;
-        Ok(Some(exist.map_or(holds, |exist| self.b().binary(BinOp::And, exist, holds))))
     }
 }

@@ -261,8 +261,9 @@ impl Emitter<'_> {
 
     /// The body of a loop whose iterations follow one another, or are jammed.
     fn sequential_body(&mut self, lp: &NestLoop, before: &Variables) -> Result<Variables> {
-        if let (Some(&id), 2..) = (lp.carries.first(), self.scopes[lp.depth].copies.len()) {
-            return Err(Refusal::Recurrence(self.nest.carry(id).origin));
+        let copies = self.scopes[lp.depth].copies.clone();
+        if copies.len() > 1 && self.nest.body_reads_variables(self.graph, lp) {
+            return Err(Refusal::Recurrence(lp.origin));
         }
         if lp.pair.is_some() {
             return Err(Refusal::Recurrence(lp.origin));
@@ -273,10 +274,16 @@ impl Emitter<'_> {
             self.hold(self.nest.carry(*id).current, *copy, phis[phis.len() - 1].clone());
         }
         self.body(&lp.body)?;
-        let mut after = Variables::new();
-        for &(id, copy, _) in before {
-            self.copy = copy;
-            after.push((id, copy, self.registers(id, self.nest.carry(id).next)?));
+        // Jammed copies hand the variables on in the source's order.
+        let mut after = before.clone();
+        for ahead in copies {
+            for (id, copy, held) in after.iter().filter(|_| ahead > 0) {
+                self.hold(self.nest.carry(*id).current, copy.with(lp.depth, ahead), held.clone());
+            }
+            for (id, copy, held) in &mut after {
+                self.copy = copy.with(lp.depth, ahead);
+                *held = self.registers(*id, self.nest.carry(*id).next)?;
+            }
         }
         let latch = self.block(lp.depth);
         for (phis, (.., nexts)) in phis.iter().zip(&after) {

@@ -3,7 +3,7 @@
 use super::loops::{Piece, Variables};
 use super::scalar::extremum;
 use super::sums::{Addend, Sums};
-use super::{Ahead, Cursor, Emitter, Part};
+use super::{Ahead, Cursor, Emitter, HALVES, Part};
 use crate::vectorize::graph::{CarryId, Graph, Node, Width};
 use crate::vectorize::nest::{Carry, NestLoop};
 use crate::vectorize::recurrence::{Event, Fold, Recurrence, Term, classify};
@@ -80,7 +80,13 @@ impl Emitter<'_> {
         for (id, recurrence) in &recurrences {
             let carry = self.nest.carry(*id);
             let too_wide = Refusal::NoInstruction("a variable of this width", carry.origin);
-            let lanes = if carry.ty.is_float() { ty.with_element(carry.ty) } else { ty };
+            let lanes = match recurrence {
+                Recurrence::Reduction(Fold::Float(..), _) if !reducer.is_watched(*id) => {
+                    self.vector_type(self.float_parts(carry.ty)[0]).with_element(carry.ty)
+                }
+                _ if carry.ty.is_float() => ty.with_element(carry.ty),
+                _ => ty,
+            };
             let is_sum = matches!(recurrence, Recurrence::Reduction(Fold::Sum, _));
             if carry.ty.bits() > 32 && !is_sum {
                 return Err(Refusal::UnsupportedType(carry.ty, carry.origin));
@@ -127,9 +133,13 @@ impl Emitter<'_> {
                     {
                         return Err(too_wide);
                     }
-                    Recurrence::Place { .. } | Recurrence::Delay | Recurrence::Progression(..) => {
-                        self.b().zero(lanes)
+                    Recurrence::Running(_) if carry.ty.bits() != ty.element_bits() => {
+                        return Err(too_wide);
                     }
+                    Recurrence::Place { .. }
+                    | Recurrence::Delay
+                    | Recurrence::Progression(..)
+                    | Recurrence::Running(_) => self.b().zero(lanes),
                     Recurrence::Turns { is_odd: true, .. } => continue,
                     Recurrence::Turns { .. } => self.func.constant(Constant::float(lanes, -0.0)),
                 };
@@ -137,6 +147,9 @@ impl Emitter<'_> {
                 if matches!(recurrence, Recurrence::Delay) && self.uses.contains_key(&carry.current)
                 {
                     self.delay(&mut reducer, *id, *copy, held[0])?;
+                }
+                if let Recurrence::Running(growth) = *recurrence {
+                    self.running_sum(&mut reducer, *id, *copy, held[0], growth)?;
                 }
                 if let Recurrence::Progression(op, step) = *recurrence {
                     self.progression(&mut reducer, *id, *copy, held[0], (op, step))?;
@@ -174,6 +187,7 @@ impl Emitter<'_> {
                         Op::Binary(BinOp::FMul) => 1.0,
                         Op::Binary(_) if flags.contains(Flags::NSZ) => 0.0,
                         Op::Binary(_) => -0.0,
+                        _ if self.is_of_magnitudes(op, terms) => 0.0,
                         Op::Intrinsic(Intrinsic::MaxNum) => -largest,
                         _ => largest,
                     },
@@ -217,18 +231,58 @@ impl Emitter<'_> {
             self.copy = copy;
             let next = self.next_lanes(id)?;
             let (own, bits) = (self.func.ty(next), self.b().bitcast(next, ty));
-            let moved = self.mve(
-                Mve::Vshlc,
-                &[bits, entering],
-                &[ty.element_bits()],
-                Type::tuple(&[Type::I32, ty]),
-            );
-            entering = self.b().extract_value(moved, 0);
-            let earlier = self.b().extract_value(moved, 1);
+            let earlier = self.moved_up(bits, &mut entering, ty.element_bits());
             let earlier = self.b().bitcast(earlier, own);
             self.hold(carry.current, copy, [earlier][..].into());
         }
         reducer.delays.push((phi, entering));
+        Ok(())
+    }
+
+    /// A whole register shifted left. What it drops takes the place of what enters.
+    fn moved_up(&mut self, lanes: Value, entering: &mut Value, bits: u32) -> Value {
+        let both = Type::tuple(&[Type::I32, self.func.ty(lanes)]);
+        let moved = self.mve(Mve::Vshlc, &[lanes, *entering], &[bits], both);
+        *entering = self.b().extract_value(moved, 0);
+        self.b().extract_value(moved, 1)
+    }
+
+    /// Each lane is what it was a vector ago, plus the growth of a vector's worth of iterations up
+    /// to its own. Those windows double until they are a word long, and four words are then added.
+    fn running_sum(
+        &mut self,
+        reducer: &mut Reducer,
+        id: CarryId,
+        outer: Ahead,
+        start: Value,
+        growth: Node,
+    ) -> Result<()> {
+        let (carry, ty) = (self.nest.carry(id), self.vector_type(Part::Whole));
+        let start =
+            self.at(Cursor::Scope(self.depth() - 1), |this| this.b().splat(start, ty.lanes()));
+        let shifts = [8, 16, 32, 32, 32].into_iter().filter(|&bits| bits >= ty.element_bits());
+        let (shifts, zero) = (shifts.collect::<Vec<u32>>(), self.func.int(Type::I32, 0));
+        let phis: Vec<Value> =
+            shifts.iter().map(|_| zero).chain([start]).map(|first| self.phi(first)).collect();
+        let mut state = phis.clone();
+        for copy in self.vectors_of(outer) {
+            self.copy = copy;
+            let (sums, entering) = state.split_last_mut().expect("the sums come last");
+            let own = self.exact(growth, Part::Whole)?;
+            let mut window = own;
+            for (&bits, entering) in shifts.iter().zip(entering) {
+                let earlier = self.moved_up(window, entering, bits);
+                if bits < 32 {
+                    window = self.b().binary(BinOp::Add, window, earlier);
+                } else {
+                    (*sums, window) = (self.b().binary(BinOp::Add, *sums, window), earlier);
+                }
+            }
+            *sums = self.b().binary(BinOp::Add, *sums, window);
+            let before = self.b().binary(BinOp::Sub, *sums, own);
+            self.hold(carry.current, copy, [before][..].into());
+        }
+        reducer.delays.extend(phis.into_iter().zip(state));
         Ok(())
     }
 
@@ -282,10 +336,14 @@ impl Emitter<'_> {
                         for term in terms {
                             self.fold_in(reducer, *id, *fold, terms, *term)?;
                         }
+                        self.add_leftovers(&mut reducer.sums)?;
                     }
                     Recurrence::Place { event, .. } => self.note_place(reducer, *id, *event)?,
                     Recurrence::Turns { is_odd: true, .. } => {}
-                    Recurrence::Delay | Recurrence::Progression(..) | Recurrence::Turns { .. } => {
+                    Recurrence::Delay
+                    | Recurrence::Progression(..)
+                    | Recurrence::Running(_)
+                    | Recurrence::Turns { .. } => {
                         if let Recurrence::Turns { .. } = recurrence {
                             let so_far = self.so_far(reducer, *id);
                             self.hold(self.nest.carry(*id).current, copy, [so_far][..].into());
@@ -327,16 +385,11 @@ impl Emitter<'_> {
                     Addend { variable: id, node: term.node, factor, mask: term.mask, bits },
                 );
             }
-            Fold::Float(Op::Binary(BinOp::FAdd), flags) => self.float_sum(
-                self.so_far(reducer, id),
-                term.node,
-                term.subtracts,
-                flags | Flags::CONTRACT,
-                Part::Whole,
-            )?,
+            Fold::Float(op, flags) => {
+                return self.fold_float(reducer, id, (op, flags), terms, term);
+            }
             _ => {
                 let lanes = match fold {
-                    Fold::Float(..) => self.floats(term.node, Part::Whole)?,
                     Fold::Integer(op)
                         if bits > self.bits(Part::Whole)
                             && (op == BinOp::Mul || self.extremum_width(terms, true).is_err()) =>
@@ -351,6 +404,47 @@ impl Emitter<'_> {
         };
         let mask = self.active(term.mask, Part::Whole)?;
         self.update(reducer, id, new, mask);
+        Ok(())
+    }
+
+    /// The parts in which the lanes hold numbers of a type.
+    fn float_parts(&self, ty: Type) -> &'static [Part] {
+        if ty == Type::Float && self.bits(Part::Whole) == 16 { &HALVES } else { &[Part::Whole] }
+    }
+
+    /// Whether a maximum is of magnitudes, and every lane that exists has one. It can then start
+    /// from 0, and be taken as a magnitude itself.
+    fn is_of_magnitudes(&self, op: Op, terms: &[Term]) -> bool {
+        let is_magnitude = |term: &Term| {
+            let is_it = self.graph.as_op(term.node, Op::Intrinsic(Intrinsic::FAbs)).is_some();
+            is_it && term.mask == Graph::TRUE
+        };
+        op == Op::Intrinsic(Intrinsic::MaxNum) && terms.iter().all(is_magnitude)
+    }
+
+    fn fold_float(
+        &mut self,
+        reducer: &mut Reducer,
+        id: CarryId,
+        (op, flags): (Op, Flags),
+        terms: &[Term],
+        term: Term,
+    ) -> Result<()> {
+        for &part in self.float_parts(self.nest.carry(id).ty) {
+            let mut so_far = self.so_far(reducer, id);
+            let new = if op == Op::Binary(BinOp::FAdd) {
+                self.float_sum(so_far, term.node, term.subtracts, flags | Flags::CONTRACT, part)?
+            } else {
+                let lanes = self.floats(term.node, part)?;
+                if self.is_of_magnitudes(op, terms) && !reducer.is_watched(id) {
+                    let ty = self.func.ty(so_far);
+                    so_far = self.b().intrinsic(Intrinsic::FAbs, &[so_far], ty);
+                }
+                self.combine(Fold::Float(op, flags), so_far, lanes)
+            };
+            let mask = self.active(term.mask, part)?;
+            self.update(reducer, id, new, mask);
+        }
         Ok(())
     }
 
@@ -520,7 +614,7 @@ impl Emitter<'_> {
                         self.b().binary(BinOp::FAdd, sum, part)
                     })
                 }
-                Recurrence::Delay | Recurrence::Progression(..) => {
+                Recurrence::Delay | Recurrence::Progression(..) | Recurrence::Running(_) => {
                     self.last_lane(self.so_far(&reducer, *id), *id, piece)?
                 }
             };

@@ -74,8 +74,11 @@ impl Emitter<'_> {
                 found => found?,
             };
             this.note("gathers");
-            let mask = this.active(access.mask, part)?;
             let modes = [bits, scale, (!signed || bits == ty.element_bits()).into()];
+            if let Some(fixed) = this.gather_once(id, [base, offsets], &modes, ty) {
+                return Ok(fixed);
+            }
+            let mask = this.active(access.mask, part)?;
             Ok(this.mve_where(Mve::VldrGatherOffset, &[base, offsets], &modes, mask, ty))
         })
     }

@@ -4,8 +4,9 @@
 //! does not change moves out of the sum: `Σ (x + c) * w` is `Σ x * w + c * Σ w`, so bytes are
 //! multiplied as bytes, and one `Σ w` serves every sum that needs it.
 
+use super::lanes::HalfLanes;
 use super::{Ahead, Emitter, HALVES, Part};
-use crate::vectorize::graph::{CarryId, Kind, Node, Width};
+use crate::vectorize::graph::{CarryId, Graph, Kind, Node, Width};
 use crate::vectorize::refusal::{Refusal, Result};
 use heliac_ir::{BinOp, Mve, Type, Value};
 
@@ -34,6 +35,7 @@ pub(super) struct Sums {
     /// What must be added to a variable after the loop: a factor times a shared total.
     shares: Vec<(Owner, Node, usize)>,
     addends: u32,
+    waiting: Vec<Half>,
 }
 
 /// `factor * node` where `mask` holds, modulo 2 to the `bits`.
@@ -52,6 +54,19 @@ enum Across {
     Lanes(Value),
     Products(Value, Value),
     Distances(Value, Value),
+    /// The sum of the lanes, times a scalar.
+    Scaled(Value, Value),
+    /// Products of half lanes: whether the second's halves are exchanged, and the odd ones are
+    /// subtracted.
+    Pairs(Value, Value, [bool; 2]),
+}
+
+/// A product of two half lanes, which waits for that of the other halves.
+#[derive(Clone, Copy)]
+struct Half {
+    addend: Addend,
+    sides: [HalfLanes; 2],
+    width: Width,
 }
 
 impl Emitter<'_> {
@@ -110,6 +125,14 @@ impl Emitter<'_> {
                     if self.graph.as_int(c) == Some(0) { (b, a) } else { (c, self.graph.not(a)) };
                 let mask = self.graph.and(addend.mask, holds);
                 return self.add_up(sums, Addend { node, mask, ..addend });
+            }
+            _ if width_of(self, &[node], lane_bits).is_none()
+                && let Some(added) = self.add_places(sums, addend) =>
+            {
+                return added;
+            }
+            Kind::Mul if let Some(half) = self.as_half(addend).transpose()? => {
+                return self.add_half(sums, half);
             }
             Kind::Mul => {
                 let distance = self.graph.abs(a);
@@ -179,6 +202,94 @@ impl Emitter<'_> {
         self.accumulate(sums, carried, &[(Part::Whole, Across::Lanes(high))], Width::signed(32))
     }
 
+    /// `Σ (first + step * i) * w` is `first * Σ w + Σ (step * i) * w`, which narrow lanes hold.
+    fn add_places(&mut self, sums: &mut Sums, addend: Addend) -> Option<Result<()>> {
+        let (lanes, bits, one) = (self.vector_loop(), self.bits(Part::Whole), self.graph.int(1));
+        let ways = match self.graph.get(addend.node) {
+            _ if addend.bits > 32 => return None,
+            (Kind::Mul, [a, b, _]) => vec![(a, b), (b, a)],
+            _ => vec![(addend.node, one)],
+        };
+        let (place, step, weight, width) = ways.into_iter().find_map(|(place, weight)| {
+            let place = self.graph.poly(place, 32);
+            let step = self.graph.stride(&place, lanes.depth)?.as_int()?;
+            let fits = (1..=127).contains(&(step * i64::from(lanes.count - 1)));
+            Some((place, step, weight, self.graph.common_width(&[weight], bits).filter(|_| fits)?))
+        })?;
+        Some((|| {
+            let (weights, ramp) =
+                (self.exact(weight, Part::Whole)?, self.ramp(Part::Whole, 0, step));
+            let first = self.induction(&place)?;
+            let first = self.as_integer(first);
+            let own =
+                if weight == one { Across::Lanes(ramp) } else { Across::Products(weights, ramp) };
+            let parts = [own, Across::Scaled(weights, first)].map(|across| (Part::Whole, across));
+            self.accumulate(sums, addend, &parts, width)
+        })())
+    }
+
+    /// A product of two fields that each fill half of every lane, as the parts of complex numbers do.
+    fn as_half(&mut self, addend: Addend) -> Option<Result<Half>> {
+        let [a, b, _] = self.graph.get(addend.node).1;
+        let width = Width::signed(self.bits(Part::Whole) / 2);
+        let suits = addend.mask == Graph::TRUE
+            && matches!(self.graph.as_int(addend.factor), Some(1 | -1))
+            && (addend.bits <= 32 || width.bits > 8);
+        let [a, b] = [a, b].map(|side| match self.graph.kind(side) {
+            Kind::Load(id, read)
+                if suits && read == width && self.nest.access(id).mask == Graph::TRUE =>
+            {
+                self.packed_field(id)
+            }
+            _ => None,
+        });
+        let (a, b) = (a?, b?);
+        Some(a.and_then(|a| Ok(Half { addend, sides: [a, b?], width })))
+    }
+
+    /// One instruction adds or subtracts the products of both halves. Lanes that do not exist were
+    /// loaded as 0.
+    fn add_half(&mut self, sums: &mut Sums, new: Half) -> Result<()> {
+        let is_opposite =
+            |a: HalfLanes, b: HalfLanes| a.register == b.register && a.is_top != b.is_top;
+        let partner = sums.waiting.iter().position(|old| {
+            let ([a, b], [c, d]) = (old.sides, new.sides);
+            is_opposite(a, c) && is_opposite(b, d) || is_opposite(a, d) && is_opposite(b, c)
+        });
+        let Some(old) = partner.map(|index| sums.waiting.remove(index)) else {
+            sums.waiting.push(new);
+            return Ok(());
+        };
+        // The product that is added, where the other is subtracted, has a bottom half on its right.
+        let is_negative = |half: &Half| self.graph.as_int(half.addend.factor) == Some(-1);
+        let is_both_tops = |half: &Half| half.sides.iter().all(|side| side.is_top);
+        let swaps = is_both_tops(&old) || !is_both_tops(&new) && is_negative(&old);
+        let (lead, other) = if swaps { (new, old) } else { (old, new) };
+        let subtracts = is_negative(&lead) != is_negative(&other);
+        let [mut left, mut right] = lead.sides;
+        if right.is_top {
+            (left, right) = (right, left);
+        }
+        let node = match subtracts {
+            true => self.graph.sub(lead.addend.node, other.addend.node),
+            false => self.graph.add(lead.addend.node, other.addend.node),
+        };
+        let pairs = Across::Pairs(left.register, right.register, [left.is_top, subtracts]);
+        self.accumulate(sums, Addend { node, ..lead.addend }, &[(Part::Whole, pairs)], lead.width)
+    }
+
+    /// Adds the products of half lanes that found no partner.
+    pub(super) fn add_leftovers(&mut self, sums: &mut Sums) -> Result<()> {
+        for Half { addend, .. } in std::mem::take(&mut sums.waiting) {
+            let [a, b, _] = self.graph.get(addend.node).1;
+            let products =
+                Across::Products(self.exact(a, Part::Whole)?, self.exact(b, Part::Whole)?);
+            let width = Width::signed(self.bits(Part::Whole));
+            self.accumulate(sums, addend, &[(Part::Whole, products)], width)?;
+        }
+        Ok(())
+    }
+
     fn accumulate(
         &mut self,
         sums: &mut Sums,
@@ -224,15 +335,25 @@ impl Emitter<'_> {
         width: Width,
         mask: Option<Value>,
     ) -> Option<Vec<Value>> {
-        let [unsigned, no] = [(!width.signed).into(), 0].map(|mode| self.func.int(Type::I32, mode));
+        let (across, mask, [exchanges, subtracts]) = match across {
+            Across::Pairs(a, b, modes) => (Across::Products(a, b), None, modes),
+            _ => (across, mask, [false; 2]),
+        };
+        let [unsigned, subtracts, exchanges] =
+            [!width.signed, subtracts, exchanges].map(|mode| self.func.int(Type::I32, mode.into()));
         Some(match (words, across) {
+            (&[total], Across::Scaled(lanes, factor)) => {
+                let sum = self.mve_where(Mve::Addv, &[lanes, unsigned], &[], mask, Type::I32);
+                let product = self.b().binary(BinOp::Mul, sum, factor);
+                vec![self.b().binary(BinOp::Add, product, total)]
+            }
             (&[total], Across::Lanes(lanes)) => {
                 let sum = self.mve_where(Mve::Addv, &[lanes, unsigned], &[], mask, Type::I32);
                 vec![self.b().binary(BinOp::Add, sum, total)]
             }
             (&[total], Across::Products(a, b)) => vec![self.mve_where(
                 Mve::Vmldava,
-                &[unsigned, no, no, total, a, b],
+                &[unsigned, subtracts, exchanges, total, a, b],
                 &[],
                 mask,
                 Type::I32,
@@ -247,7 +368,7 @@ impl Emitter<'_> {
             (&[low, high], Across::Products(a, b)) if width.bits > 8 => {
                 let pair = self.mve_where(
                     Mve::Vmlldava,
-                    &[unsigned, no, no, low, high, a, b],
+                    &[unsigned, subtracts, exchanges, low, high, a, b],
                     &[],
                     mask,
                     Type::tuple(&[Type::I32; 2]),

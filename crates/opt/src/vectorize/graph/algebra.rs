@@ -7,6 +7,8 @@ use heliac_ir::BinOp;
 
 /// Stands for any number too large to matter. Arithmetic on ranges saturates beyond it.
 const HUGE: i128 = 1 << 100;
+/// How deep in a sum a term is looked for.
+const MAX_SUM_DEPTH: u32 = 9;
 
 /// `operand`, moved to the nearest number in `bounds`. A bound that the source lacks is the
 /// operand's own.
@@ -21,12 +23,8 @@ impl Graph {
         self.make(kind, operands, Class::Int, range)
     }
 
-    fn boolean(&mut self, kind: Kind, operands: &[Node]) -> Node {
-        self.make(kind, operands, Class::Bool, Interval::new(0, 1))
-    }
-
     /// Orders the operands of a commutative operation: constants last, then what varies least.
-    fn ordered(&self, a: Node, b: Node) -> (Node, Node) {
+    pub(super) fn ordered(&self, a: Node, b: Node) -> (Node, Node) {
         let rank = |node| (self.as_int(node).is_none(), self.depth(node), self.bare(node));
         if rank(a) >= rank(b) { (a, b) } else { (b, a) }
     }
@@ -40,6 +38,11 @@ impl Graph {
                 let sum = self.add_int(inner, outer);
                 let sum = self.add(x, sum);
                 return self.within(sum, range);
+            }
+            ((Kind::Sub, [inner, x, _]), Some(outer)) if self.as_int(inner).is_some() => {
+                let sum = self.add_int(inner, outer);
+                let difference = self.sub(sum, x);
+                return self.within(difference, range);
             }
             _ => {}
         }
@@ -70,10 +73,18 @@ impl Graph {
             Some(constant) => self.add_int(a, -constant),
             None if self.same(a, b) => self.int(0),
             None if let (Kind::Sub, [from, inner, _]) = self.get(b)
-                && self.as_int(a).is_some()
-                && self.same(a, from) =>
+                && let Some((outer, from)) = self.as_int(a).zip(self.as_int(from)) =>
             {
-                self.within(inner, self.range(a).minus(self.range(b)))
+                let sum = self.add_int(inner, outer - from);
+                self.within(sum, self.range(a).minus(self.range(b)))
+            }
+            None if let (Kind::Add, [inner, added, _]) = self.get(b)
+                && let Some((outer, added)) = self.as_int(a).zip(self.as_int(added))
+                && outer != 0 =>
+            {
+                let from = self.int(outer - added);
+                let difference = self.sub(from, inner);
+                self.within(difference, self.range(a).minus(self.range(b)))
             }
             None => self.integer(Kind::Sub, &[a, b], self.range(a).minus(self.range(b))),
         }
@@ -92,6 +103,9 @@ impl Graph {
         }
         match (self.get(a), self.as_int(b)) {
             (_, Some(1)) => a,
+            (_, Some(_)) if let Some(choice) = self.through_choice(a, |g, arm| g.mul(arm, b)) => {
+                choice
+            }
             _ if let (Kind::Shl, [one, count, _]) = self.get(b)
                 && self.as_int(one) == Some(1) =>
             {
@@ -306,6 +320,9 @@ impl Graph {
         match self.get(node) {
             _ if self.class(node) != Class::Int => self.integer(Kind::Wrap(width), &[node], range),
             _ if self.fits(node, width) => node,
+            _ if let Some(choice) = self.through_choice(node, |g, arm| g.wrap(arm, width)) => {
+                choice
+            }
             (Kind::Load(access, loaded), _) if loaded.bits == width.bits => {
                 let mut data = self.nodes[self.bare(node).0 as usize].clone();
                 (data.kind, data.range) = (Kind::Load(access, width), width.range());
@@ -367,6 +384,27 @@ impl Graph {
         (self.within(rest, self.range(node).minus(Interval::point(constant))), constant)
     }
 
+    /// A sum without its term `term`, wherever in the sum that is added.
+    pub fn without_term(&mut self, sum: Node, term: Node) -> Option<Node> {
+        let rest = self.drop_term(sum, term, MAX_SUM_DEPTH)?;
+        Some(self.within(rest, self.range(sum).minus(self.range(term))))
+    }
+
+    fn drop_term(&mut self, sum: Node, term: Node, levels: u32) -> Option<Node> {
+        let (kind, [a, b, _]) = self.get(sum);
+        match kind {
+            Kind::Add if self.same(b, term) => Some(a),
+            Kind::Add | Kind::Sub if levels > 0 => {
+                if let Some(a) = self.drop_term(a, term, levels - 1) {
+                    return Some(self.rebuilt(sum, &[a, b]));
+                }
+                let b = (kind == Kind::Add).then(|| self.drop_term(b, term, levels - 1))??;
+                Some(self.add(a, b))
+            }
+            _ => self.same(sum, term).then(|| self.int(0)),
+        }
+    }
+
     /// The operation of `node`, on other operands.
     pub fn rebuilt(&mut self, node: Node, operands: &[Node]) -> Node {
         self.origin = self.origin_of(node);
@@ -391,68 +429,6 @@ impl Graph {
             (Kind::Opaque(opaque), _) => self.opaque(opaque, operands),
             (kind, _) => unreachable!("{kind:?} is not an operation"),
         }
-    }
-
-    pub fn less(&mut self, a: Node, b: Node) -> Node {
-        match (self.range(a), self.range(b), self.as_int(a)) {
-            (x, y, _) if x.high < y.low => Self::TRUE,
-            (x, y, _) if x.low >= y.high || a == b => Self::FALSE,
-            (_, _, Some(constant)) => {
-                let next = self.int(constant + 1);
-                let at_most = self.less(b, next);
-                self.not(at_most)
-            }
-            _ => self.boolean(Kind::Less, &[a, b]),
-        }
-    }
-
-    pub fn at_least(&mut self, a: Node, b: Node) -> Node {
-        let less = self.less(a, b);
-        self.not(less)
-    }
-
-    pub fn equal(&mut self, a: Node, b: Node) -> Node {
-        let (a, b) = self.ordered(a, b);
-        match (self.range(a), self.range(b)) {
-            (x, y) if x.high < y.low || y.high < x.low => Self::FALSE,
-            _ if a == b => Self::TRUE,
-            _ => self.boolean(Kind::Equal, &[a, b]),
-        }
-    }
-
-    pub fn not(&mut self, a: Node) -> Node {
-        match self.get(a) {
-            (Kind::Bool(value), _) => [Self::TRUE, Self::FALSE][usize::from(value)],
-            (Kind::Not, [inner, ..]) => inner,
-            _ => self.boolean(Kind::Not, &[a]),
-        }
-    }
-
-    pub fn and(&mut self, a: Node, b: Node) -> Node {
-        match (a, b) {
-            (Self::TRUE, other) | (other, Self::TRUE) => other,
-            (Self::FALSE, _) | (_, Self::FALSE) => Self::FALSE,
-            _ if self.implies(a, b) => a,
-            _ if self.implies(b, a) => b,
-            _ if self.not(a) == b => Self::FALSE,
-            _ => self.boolean(Kind::And, &[a.min(b), a.max(b)]),
-        }
-    }
-
-    pub fn or(&mut self, a: Node, b: Node) -> Node {
-        match (a, b) {
-            (Self::FALSE, other) | (other, Self::FALSE) => other,
-            _ if self.implies(a, b) => b,
-            _ if self.implies(b, a) => a,
-            _ if self.not(a) == b => Self::TRUE,
-            _ => self.boolean(Kind::Or, &[a.min(b), a.max(b)]),
-        }
-    }
-
-    /// Whether `a` is `b`, or a conjunction with it.
-    pub fn implies(&self, a: Node, b: Node) -> bool {
-        let (kind, [x, y, _]) = self.get(a);
-        a == b || b == Self::TRUE || kind == Kind::And && (x == b || y == b)
     }
 
     pub fn select(&mut self, condition: Node, a: Node, b: Node) -> Node {

@@ -46,6 +46,18 @@ impl Graph {
         }
     }
 
+    /// `change` of a choice between two constants, as a choice between its results.
+    pub fn through_choice(
+        &mut self,
+        node: Node,
+        mut change: impl FnMut(&mut Self, Node) -> Node,
+    ) -> Option<Node> {
+        let (Kind::Select, [condition, a, b]) = self.get(node) else { return None };
+        self.as_int(a).and(self.as_int(b))?;
+        let (a, b) = (change(self, a), change(self, b));
+        Some(self.select(condition, a, b))
+    }
+
     /// The range of `x * u + y * v`, perhaps with a constant among the terms, where the weights
     /// are not negative and their sum is a constant. It is far less than those of both products.
     pub(super) fn blend_range(&mut self, a: Node, b: Node) -> Option<Interval> {
@@ -85,28 +97,37 @@ impl Graph {
     fn clamp_idiom(&mut self, p: Node, q: Node, a: Node, b: Node) -> Option<Node> {
         let edge = self.as_int(q)?;
         let (bound, rising) = if self.as_int(a).is_some() { (a, b) } else { (b, a) };
+        let Interval { low, high } = self.range(p);
+        let side =
+            if bound == a { Interval::new(edge, high) } else { Interval::new(low, edge - 1) };
         let [below, above] = [edge - 1, edge].map(|at| {
             let at = self.int(at);
-            self.rising_function(rising, p, at).and_then(|value| self.as_int(value))
+            self.rising_function(rising, (p, side), at).and_then(|value| self.as_int(value))
         });
-        let rising = self.rising_function(rising, p, p)?;
+        let rising = self.rising_function(rising, (p, side), p)?;
         let passes = (below?..=above?).contains(&self.as_int(bound)?);
         passes.then(|| if bound == a { self.max(rising, bound) } else { self.min(rising, bound) })
     }
 
-    /// `node` with `at` in place of `of`, if it never falls as that rises. Promises are left out,
-    /// since they held only on one side of a choice.
-    fn rising_function(&mut self, node: Node, of: Node, at: Node) -> Option<Node> {
-        if self.same(node, of) {
+    /// `node` with `at` in place of `of`, if it never falls as that rises. It is chosen only while
+    /// `of` lies in `side`. Promises are left out, since they held only there.
+    fn rising_function(
+        &mut self,
+        node: Node,
+        (of, side): (Node, Interval),
+        at: Node,
+    ) -> Option<Node> {
+        let (kind, [inner, constant, _]) = self.get(node);
+        let keeps_side = matches!(kind, Kind::Wrap(width) if side.is_within(width.range()));
+        if self.same(node, of) || keeps_side && self.same(inner, of) {
             return Some(at);
         }
-        let (kind, [inner, constant, _]) = self.get(node);
         let rises = match kind {
             Kind::Mul => self.as_int(constant)? > 0,
             Kind::Add | Kind::Shr | Kind::Min | Kind::Max => self.as_int(constant).is_some(),
             _ => false,
         };
-        let inner = rises.then(|| self.rising_function(inner, of, at))??;
+        let inner = rises.then(|| self.rising_function(inner, (of, side), at))??;
         self.common_width(&[inner], 64)?;
         Some(self.rebuilt(node, &[inner, constant]))
             .filter(|&new| self.common_width(&[new], 64).is_some())

@@ -5,7 +5,7 @@ use crate::vectorize::graph::{CarryId, Class, Kind, Node, Poly, Width};
 use crate::vectorize::nest::{Boundary, Carry};
 use crate::vectorize::refusal::{Refusal, Result};
 use heliac_analysis::{Interval, Loop};
-use heliac_ir::{Flags, Id, IntPred, Op, Value};
+use heliac_ir::{Flags, Id, IntPred, Op, Type, Value};
 
 #[derive(Clone, Debug)]
 pub enum Role {
@@ -146,6 +146,9 @@ impl Lifter<'_> {
         if self.graph.depth(bound_node) == self.depth() {
             (stays, moving, bound) = (stays.swapped(), bound, moving);
         }
+        if let Some(backedges) = self.converging(stays, [moving, bound], carries) {
+            return self.trips_of(lp, backedges);
+        }
         let bits = self.func.ty(moving).bits();
         let bound = self.exact(bound, stays.is_signed())?;
         if !(2..=32).contains(&bits) || self.graph.depth(bound) == self.depth() {
@@ -156,10 +159,7 @@ impl Lifter<'_> {
             self.progression(tested, bits, carries).ok_or(Refusal::UnknownTripCount)?;
         let must_end =
             self.source.forest.hints(self.func, lp).is_some_and(|hints| hints.must_progress);
-        let promise = if stays.is_signed() { Flags::NSW } else { Flags::NUW };
-        let never_wraps = self.func.flags(moving).contains(promise)
-            || matches!(self.func.op(moving), Some(Op::Gep(_)))
-                && self.func.flags(moving).contains(Flags::INBOUNDS);
+        let never_wraps = self.never_wraps(moving, stays);
         let backedges = match step.as_int() {
             Some(step) => {
                 let never_wraps = never_wraps || must_end && step.unsigned_abs().is_power_of_two();
@@ -168,7 +168,62 @@ impl Lifter<'_> {
             None if bits == 32 => self.stepped_backedges(stays, (&first, &step), bound),
             None => None,
         };
-        let backedges = backedges.ok_or(Refusal::UnknownTripCount)?;
+        self.trips_of(lp, backedges.ok_or(Refusal::UnknownTripCount)?)
+    }
+
+    fn never_wraps(&self, value: Value, test: IntPred) -> bool {
+        let promise = if test.is_signed() { Flags::NSW } else { Flags::NUW };
+        self.func.flags(value).contains(promise)
+            || matches!(self.func.op(value), Some(Op::Gep(_)))
+                && self.func.flags(value).contains(Flags::INBOUNDS)
+    }
+
+    /// How often a loop goes round again while two ends, which have just stepped towards each
+    /// other, have not met.
+    fn converging(
+        &mut self,
+        stays: IntPred,
+        mut ends: [Value; 2],
+        carries: &[(CarryId, &Role)],
+    ) -> Option<Node> {
+        use IntPred::*;
+        ends.rotate_left(usize::from(matches!(stays, Sgt | Sge | Ugt | Uge)));
+        let [low, high] = ends.map(|end| {
+            let (node, phi) = (self.value(end).ok()?, *self.func.args(end).first()?);
+            let is_step = self.func.op(phi) == Some(Op::Phi) && self.func.args(phi).contains(&end);
+            let suits = is_step && self.func.ty(end).bits() == 32 && self.never_wraps(end, stays);
+            let (first, step) = suits.then(|| self.progression(node, 32, carries))??;
+            Some((first, step.as_int()?))
+        });
+        let ((low, rise @ 1..), (high, fall @ ..0)) = (low?, high?) else { return None };
+        let is_pointer = |poly: &Poly| poly.atoms().any(|a| self.graph.class(a) == Class::Pointer);
+        let apart = high.minus(&low);
+        let gap = match self.func.ty(ends[0]) {
+            _ if stays.is_equality() => return None,
+            // No object takes half of memory.
+            Type::Ptr if !is_pointer(&apart) && !stays.is_signed() => {
+                let gap = self.graph.sum_of(&apart);
+                self.graph.wrap(gap, Width::signed(32))
+            }
+            Type::Ptr if stays.is_signed() => return None,
+            _ => {
+                let [low, high] = [low, high].map(|end| {
+                    let end = self.graph.sum_of(&end);
+                    self.graph.wrap(end, Width { bits: 32, signed: stays.is_signed() })
+                });
+                self.graph.sub(high, low)
+            }
+        };
+        let (size, inclusive) = (i128::from(rise - fall), matches!(stays, Sle | Ule | Sge | Uge));
+        let least = self.graph.int(1 - size - i128::from(inclusive));
+        let gap = self.graph.max(gap, least);
+        let gap = self.graph.sub(gap, least);
+        // Both ends have made a step without wrapping, so they are at least that much closer.
+        let gap = self.graph.within(gap, Interval::new(0, i128::from(u32::MAX)));
+        Some(self.graph.quotient(gap, size))
+    }
+
+    fn trips_of(&mut self, lp: Loop, backedges: Node) -> Result<Node> {
         let trips = self.graph.poly(backedges, 32).plus_int(1);
         let trips = self.graph.sum_of(&trips);
         let trips = self.graph.wrap(trips, Width::unsigned(32));

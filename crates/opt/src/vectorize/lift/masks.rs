@@ -124,14 +124,19 @@ impl Lifter<'_> {
     pub(super) fn merge(&mut self, masks: &mut Masks, phi: Value, block: Block) -> Result<Node> {
         self.check_type(phi)?;
         let above = self.dominator(masks.lp, block);
-        let mut arms = Vec::new();
+        let mut arms: Vec<(Node, Node)> = Vec::new();
         for &source in &self.func.inst(phi).blocks {
             let condition = self.path_by_edge(masks, above, source, block)?;
-            arms.push((condition, self.incoming(phi, source)?));
+            let value = self.incoming(phi, source)?;
+            match arms.iter_mut().find(|arm| arm.1 == value) {
+                Some(arm) => arm.0 = self.graph.or(arm.0, condition),
+                None => arms.push((condition, value)),
+            }
         }
         // The arm with the longest condition needs none, and an arm need not repeat that those
         // before it were not taken.
-        arms.sort_by_key(|arm| self.graph.reachable([arm.0]).len());
+        let is_either = |condition: Node| self.graph.kind(condition) == Kind::Or;
+        arms.sort_by_key(|arm| (is_either(arm.0), self.graph.reachable([arm.0]).len()));
         for index in 1..arms.len() {
             for earlier in 0..index {
                 let skipped = self.graph.not(arms[earlier].0);

@@ -7,10 +7,13 @@ use super::Lifter;
 use crate::vectorize::graph::{AccessId, CarryId, Depth, Graph, Kind, Node, Width};
 use crate::vectorize::nest::{Access, NestLoop, Step, accesses_of, loops_of};
 use crate::vectorize::refusal::{Refusal, Result};
-use heliac_ir::{Id, MdKind, Value};
+use heliac_ir::{Flags, Id, MdKind, Op, Value};
 
 /// The most accesses in one body, since each is compared with all the others.
 const MAX_STEPS: usize = 256;
+/// How many uses of a record are searched for the neighbours of a field, and how far off.
+const MAX_FIELDS: usize = 64;
+const MAX_RECORD: i64 = 128;
 
 /// Bytes whose contents are known where the mask of `access` holds.
 #[derive(Clone, Debug)]
@@ -79,8 +82,40 @@ impl Lifter<'_> {
     pub(super) fn load(&mut self, inst: Value, mask: Node) -> Result<Node> {
         self.check_room()?;
         let address = self.value(self.func.args(inst)[0])?;
+        let is_held_in = self.graph.depth(address) == 0 && self.graph.depth(mask) > 0;
+        let mask = if is_held_in && self.is_amid_reads(inst) { Graph::TRUE } else { mask };
         let access = self.new_access(inst, address, mask, None);
         Ok(self.load_at(self.depth(), access))
+    }
+
+    /// Whether a load is of a field between two others of its record that are read before the nest,
+    /// so that it is safe whatever its condition.
+    fn is_amid_reads(&self, load: Value) -> bool {
+        let (func, dominators) = (self.func, self.source.forest.dominators());
+        let field_of = |load: Value| {
+            let address = func.args(load)[0];
+            let gep =
+                func.as_gep(address).filter(|_| func.flags(address).contains(Flags::INBOUNDS));
+            let field = gep.filter(|gep| gep.scaled.is_empty());
+            field.map_or((address, 0), |gep| (gep.base, i64::from(gep.constant)))
+        };
+        let ((record, offset), align) = (field_of(load), func.inst(load).details.align);
+        let addresses = func.users(record).iter().take(MAX_FIELDS).chain([&record]);
+        let reads = addresses.flat_map(|&address| func.users(address).iter().take(MAX_FIELDS));
+        let mut sides = [false; 2];
+        for &read in reads.filter(|&&read| matches!(func.op(read), Some(Op::Load(_)))) {
+            let (base, at) = field_of(read);
+            let is_made =
+                func.block_of(read).is_some_and(|at| dominators.dominates(at, self.preheader));
+            if base == record && is_made && !func.inst(read).has_side_effects() {
+                let is_aligned = func.inst(read).details.align >= align
+                    && (offset - at) % i64::from(align.max(1)) == 0;
+                sides[0] |= (0..MAX_RECORD).contains(&(offset - at)) && is_aligned;
+                sides[1] |=
+                    (func.ty(load).store_size() as i64..MAX_RECORD).contains(&(at - offset));
+            }
+        }
+        sides == [true; 2]
     }
 
     fn load_at(&mut self, depth: Depth, mut access: Access) -> Node {

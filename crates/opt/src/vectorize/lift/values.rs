@@ -260,10 +260,13 @@ impl Lifter<'_> {
             && self.graph.fits(offset, Width::signed(32))
             && self.graph.range(offset).contains(0)
             && !self.graph.range(offset).is_within(SMALL_OFFSET);
-        if !(self.reading.small_offsets && is_data && is_offset) {
+        if !(self.reading.small_offsets
+            && is_offset
+            && (is_data || self.small_offsets.contains(&offset)))
+        {
             return offset;
         }
-        self.has_small_offsets = true;
+        self.small_offsets.push(offset);
         self.assume_within(offset, SMALL_OFFSET).unwrap_or(offset)
     }
 
@@ -271,7 +274,12 @@ impl Lifter<'_> {
         use IntPred::*;
         let (a, b) = (self.value(left)?, self.value(right)?);
         let natural = self.graph.common_width(&[a, b], self.func.ty(left).bits());
-        let is_free = predicate.is_equality();
+        // Equal bits are equal however they are read, so they are read as they are elsewhere.
+        let is_zero_extended = |user: &Value| self.func.op(*user) == Some(Op::Cast(CastOp::ZExt));
+        let is_free = predicate.is_equality()
+            && !(matches!(self.graph.kind(a), Kind::Load(..))
+                && self.graph.as_int(b).is_some()
+                && self.func.users(left).iter().any(is_zero_extended));
         let signed = predicate.is_signed() || is_free && natural.is_none_or(|width| width.signed);
         let (a, b) = (self.exact(left, signed)?, self.exact(right, signed)?);
         let holds = match predicate {
@@ -290,6 +298,20 @@ impl Lifter<'_> {
         let (args, bits) = (self.func.args(value), self.func.ty(value).bits());
         let signed = matches!(op, BinOp::SDiv | BinOp::SRem);
         let (a, b) = (self.exact(args[0], signed)?, self.exact(args[1], signed)?);
+        let is_plain = |arm: Node| self.graph.as_int(arm).is_some_and(|divisor| divisor.abs() > 1);
+        if let (Kind::Select, [_, first, second]) = self.graph.get(b)
+            && matches!(op, BinOp::SDiv | BinOp::UDiv)
+            && bits <= 32
+            && is_plain(first)
+            && is_plain(second)
+            && let Some(choice) = self.graph.through_choice(b, |graph, arm| {
+                let divisor = graph.as_int(arm).unwrap_or(1);
+                let size = graph.quotient(a, divisor.abs());
+                graph.mul_int(size, divisor.signum())
+            })
+        {
+            return Ok(choice);
+        }
         match self.graph.as_int(b) {
             Some(divisor @ 1..) if bits <= 32 || divisor.count_ones() == 1 => {
                 let quotient = self.graph.quotient(a, divisor);
@@ -424,13 +446,26 @@ impl Lifter<'_> {
             Op::FCmp(Olt | Ole | Ult | Ule) => false,
             _ => return None,
         };
-        if !compare.flags.contains(Flags::NNAN | Flags::NSZ) || (a, b) != (p, q) && (a, b) != (q, p)
-        {
-            return None;
-        }
-        let op = if is_greater == (a == p) { Intrinsic::MaxNum } else { Intrinsic::MinNum };
+        let other = if a == q { b } else { a };
+        let is_max = is_greater == (b == q);
+        let op = if is_max { Intrinsic::MaxNum } else { Intrinsic::MinNum };
+        // The other arm may be clamped already, at the far side of the limit.
+        let is_clamped = || {
+            let far = if is_max { Intrinsic::MinNum } else { Intrinsic::MaxNum };
+            let [x, limit, _] = self.graph.as_op(other, Op::Intrinsic(far))?;
+            let (near, far) = (self.float_constant(q)?, self.float_constant(limit)?);
+            Some(x == p && if is_max { near <= far } else { far <= near })
+        };
+        let suits = compare.flags.contains(Flags::NNAN | Flags::NSZ)
+            && (a == q || b == q)
+            && (other == p || is_clamped() == Some(true));
         let extremum = Opaque { op: Op::Intrinsic(op), result: compare.operand, ..compare };
-        Some(self.graph.opaque(extremum, &[p, q]))
+        suits.then(|| self.graph.opaque(extremum, &[other, q]))
+    }
+
+    fn float_constant(&self, node: Node) -> Option<f64> {
+        let Kind::Outer(value) = self.graph.kind(node) else { return None };
+        self.func.as_const(value)?.as_float()
     }
 }
 
