@@ -1,10 +1,12 @@
 //! Writes one nest. Every integer carries its range, so that signed arithmetic appears only where
 //! it cannot overflow and every index stays in its buffer: the C has no undefined behaviour.
 
+mod decisions;
 mod indices;
 mod intrinsics;
 mod library;
 mod obstacles;
+mod places;
 mod shapes;
 mod statements;
 mod values;
@@ -141,8 +143,8 @@ fn overlaps(buffers: [Element; 5], is_restricted: bool, fast_math: bool) -> u32 
 
 pub fn generate(choices: &mut Choices, fast_math: bool) -> Nest {
     choices.rewind();
-    let family = choices.below(20);
-    let (is_shaped, uses_intrinsics) = ((10..17).contains(&family), family >= 17);
+    let family = choices.below(24);
+    let (is_shaped, uses_intrinsics) = ((10..21).contains(&family), family >= 21);
     let any = |choices: &mut Choices| match choices.below(24) {
         18..=22 if !uses_intrinsics => choices.pick(&OTHERS),
         23 if !uses_intrinsics => choices.pick(&WIDE),

@@ -5,7 +5,7 @@ use super::shapes::counted;
 use super::values::Int;
 use super::{Generator, INTS};
 
-fn word(text: String) -> Int {
+pub fn word(text: String) -> Int {
     Int::new(text, 0, u32::MAX.into())
 }
 
