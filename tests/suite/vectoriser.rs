@@ -66,6 +66,16 @@ fn reductions() {
 }
 
 #[test]
+fn places() {
+    check("places", "-O3", &["-O2"]);
+}
+
+#[test]
+fn decisions() {
+    check("decisions", "-O3", &["-O2"]);
+}
+
+#[test]
 fn requantising() {
     check("requantise", "-O3", &["-O2"]);
 }

@@ -154,6 +154,48 @@ NOINLINE void powers(float *restrict o, const float *restrict a, int n, float y,
   FOR(i, n) o[2 * n + i] = __builtin_tanhf(a[i]);
 }
 
+// remark: approximated functions
+// avoids: vdiv vsqrt
+NOINLINE void reciprocals(float *restrict o, const float *restrict a, int n) {
+  FOR(i, n) o[i] = 1 / a[i];
+  FOR(i, n) o[n + i] = 1 / __builtin_sqrtf(__builtin_fabsf(a[i]));
+}
+
+// uses: vmax.s32 vmin.s32 vmin.u32 vmax.u32
+// avoids: vpsel
+NOINLINE void limits(float *restrict o, const float *restrict a, int n) {
+  FOR(i, n) o[i] = a[i] < 0 ? 0 : a[i] > 3 ? 3 : a[i];
+  FOR(i, n) o[n + i] = a[i] > -1 ? -1 : a[i] < -3 ? -3 : a[i];
+}
+
+// The limits cross, so the order of the tests decides.
+NOINLINE void crossed_limits(float *restrict o, const float *restrict a, int n) {
+  FOR(i, n) o[i] = a[i] < 2 ? 2 : __builtin_fminf(a[i], -1);
+}
+
+// uses: vmaxnma.f32
+NOINLINE void peak(float *restrict o, const float *restrict a, int n) {
+  float most = -2;
+  FOR(i, n) most = __builtin_fmaxf(most, __builtin_fabsf(a[i]));
+  o[0] = most;
+}
+
+// No element may count, which must leave the negative start.
+NOINLINE void peak_of_some(float *restrict o, const float *restrict a, int n) {
+  float most = -2;
+  FOR(i, n) if (a[i + 50] > 3) most = __builtin_fmaxf(most, __builtin_fabsf(a[i]));
+  o[0] = most;
+}
+
+// lacks remark: not vectorised
+NOINLINE void through_halves(float *restrict o, const float *restrict a, int n) {
+  static _Float16 halves[41];
+  float sum = 0;
+  FOR(i, n) halves[i] = a[i] * 3;
+  FOR(i, n) sum += (float)halves[i] * (float)halves[i];
+  o[0] = sum;
+}
+
 static int is_off(float got, double wanted, double scale) {
   return __builtin_fabs(got - wanted) > 5e-7 * __builtin_fabs(scale) + 2e-38;
 }
@@ -180,11 +222,14 @@ static void check_functions(void) {
 
 static void check_quotients_and_powers(void) {
   static float x[502], y[1503];
-  int off[5] = {0};
+  int off[7] = {0};
   FOR(i, 502) x[i] = __builtin_ldexp((s32)rnd() | 1, i % 100 - 80);
   x[0] = 0, quotients_and_roots(y, x, 501);
   FOR(i, 501) off[0] += is_off(y[i], (double)x[i] / x[i + 1], y[i] / 4);
   FOR(i, 501) off[1] += is_off(y[501 + i], __builtin_sqrt(__builtin_fabs(x[i])), y[501 + i] / 4);
+  reciprocals(y, x + 1, 501);
+  FOR(i, 501) off[5] += is_off(y[i], 1.0 / x[i + 1], y[i] / 4);
+  FOR(i, 501) off[6] += is_off(y[501 + i], 1 / __builtin_sqrt(__builtin_fabs(x[i + 1])), y[501 + i] / 2);
   // Results that a `float` holds are exact.
   FOR(i, 251) x[2 * i + 1] = i - 300, x[2 * i] = (i - 300) * (i - 300);
   quotients_and_roots(y, x, 501);
@@ -200,7 +245,7 @@ static void check_quotients_and_powers(void) {
     }
   }
   FOR(i, 501) off[4] += is_off(y[1002 + i], __builtin_tanh(x[i]), y[1002 + i]);
-  printf("%d %d %d %d %d\n", off[0], off[1], off[2], off[3], off[4]);
+  FOR(i, 7) printf("%d\n", off[i]);
 }
 
 float in[300], out[100];
@@ -220,6 +265,6 @@ int main(void) {
   RUN(complex_product) RUN(add_conjugate_product) RUN(crossed_product) RUN(last_half_maximum)
   check_functions();
   RUN(complex_dot) RUN(stereo_energy) RUN(four_accumulators) RUN(ramps) RUN(uneven_ramp)
-  RUN(to_nearest)
+  RUN(to_nearest) RUN(limits) RUN(crossed_limits) RUN(peak) RUN(peak_of_some) RUN(through_halves)
   check_quotients_and_powers();
 }

@@ -28,9 +28,9 @@ NOINLINE void device(s32 *o, s32 *restrict a, int n) {
 }
 
 // remark: each iteration needs the value
-NOINLINE void running_sum(s32 *o, s32 *restrict a, int n) {
+NOINLINE void running_hash(s32 *o, s32 *restrict a, int n) {
   u32 sum = 0;
-  FOR(i, n) o[i] = sum += a[i];
+  FOR(i, n) o[i] = sum = sum * 3 + a[i];
 }
 
 // remark: can write what a nearby iteration accesses
@@ -81,7 +81,7 @@ s32 in[100], out[100];
 
 int main(void) {
   FILL(in), in[50] = 0;
-  RUN(calls) RUN(leaves) RUN(until) RUN(device) RUN(running_sum) RUN(histogram)
+  RUN(calls) RUN(leaves) RUN(until) RUN(device) RUN(running_hash) RUN(histogram)
   FOR(i, 100) out[i] &= 3;
   RUN(indexed) RUN(doubles) RUN(divides) RUN(unaligned) RUN(disabled) RUN(bit_writer)
 }

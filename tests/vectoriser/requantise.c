@@ -36,7 +36,8 @@ NOINLINE void away_by_lane(ARGS) {
   }
 }
 
-// uses: vrshr.s32
+// The rounding shift runs as a product, in the unit that is free.
+// uses: vqadd.s32 vqrdmulh.s32
 NOINLINE void away_by_constant(ARGS) {
   FOR(i, n) o[i] = nearest_by_steps(a[i], 7);
 }

@@ -18,6 +18,7 @@ mod price;
 mod readings;
 mod recurrence;
 mod refusal;
+mod reloads;
 mod reroll;
 mod search;
 mod split;
@@ -48,6 +49,7 @@ pub fn run(func: &mut Function, cx: &mut Context) {
         canonical::close_loops(func, &forest);
     }
     for lp in forest.loops() {
+        reloads::restore_loads(func, &forest, lp);
         chosen::carry_elements(func, &forest, lp);
         totals::join_accumulators(func, &forest, lp);
     }

@@ -77,7 +77,12 @@ pub fn find(evolution: &Evolution, lp: Loop) -> Option<Borders> {
     borders.filter(|borders| {
         borders.tests.len() <= MAX_TESTS
             && borders.trips.as_int().is_none_or(|trips| trips > MAX_BORDER)
-            && borders.limits.iter().any(|limit| limit.is_lower || borders.is_narrow(limit))
+            && borders.limits.iter().any(|limit| match limit.is_lower {
+                true => (&limit.bound - &limit.place.start)
+                    .as_int()
+                    .is_none_or(|by| i128::from(by) + limit.excess > 0),
+                false => borders.is_narrow(limit),
+            })
             && insts().nth(MAX_INSTS).is_none()
             && insts().all(|inst| func.as_intrinsic(inst, Intrinsic::NoAliasScopeDecl).is_none())
             && insts().any(is_contiguous_store)
@@ -181,7 +186,14 @@ impl Borders {
             expander.expand(func, expr, Position::End(preheader))
         };
         let apply = |func: &mut Function, op, operands: [Value; 2]| {
-            Builder::at_end(func, preheader).intrinsic(op, &operands, Type::I32)
+            let known = func.as_int(operands[0]).zip(func.as_int(operands[1]));
+            let saturated = |exact: i128| exact.clamp(i32::MIN.into(), i32::MAX.into());
+            match (op, known) {
+                (SAddSat | SSubSat, _) if func.is_zero(operands[1]) => operands[0],
+                (SAddSat, Some((a, b))) => func.int(Type::I32, saturated(a + b)),
+                (SSubSat, Some((a, b))) => func.int(Type::I32, saturated(a - b)),
+                _ => Builder::at_end(func, preheader).intrinsic(op, &operands, Type::I32),
+            }
         };
         let (trips, most) = (value(func, &self.trips), func.int(Type::I32, i32::MAX.into()));
         let (mut begin, mut end) = (func.int(Type::I32, 0), most);

@@ -288,6 +288,9 @@ impl Zipper<'_> {
             let value = self.nest.access(id).value;
             return Some(if width.signed { value } else { self.graph.wrap(value, width) });
         }
+        if let Some(wrapped) = self.zip_wrapped(nodes) {
+            return Some(wrapped);
+        }
         if let &[re, im] = nodes
             && let Some(product) = self.complex_product(re, im)
         {
@@ -341,6 +344,21 @@ impl Zipper<'_> {
         let product =
             self.graph.paired(Kind::ComplexProduct(conjugates), &operands, [re, im], self.depth);
         Some(self.graph.add_int(product, constant))
+    }
+
+    /// Some copies may wrap where the others are known to fit.
+    fn zip_wrapped(&mut self, nodes: &[Node]) -> Option<Node> {
+        let graph = &*self.graph;
+        let width_of = |node: &Node| {
+            if let Kind::Wrap(width) = graph.kind(*node) { Some(width) } else { None }
+        };
+        let width = nodes.iter().find_map(width_of)?;
+        let inner = |node: &Node| match width_of(node) == Some(width) {
+            true => Some(graph.get(*node).1[0]),
+            false => graph.fits(*node, width).then_some(*node),
+        };
+        let zipped = self.zip(&nodes.iter().map(inner).collect::<Option<Vec<_>>>()?)?;
+        Some(self.graph.wrap(zipped, width))
     }
 
     fn zip_operands(&mut self, nodes: &[Node]) -> Option<Node> {

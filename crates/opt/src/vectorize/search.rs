@@ -169,7 +169,11 @@ impl<'a> Search<'a> {
                 let gathers = best.entries.len() > 1 && !entry.candidates[0].is_plain;
                 let limit =
                     self.score(best.price) + if gathers { -ROOT_MARGIN } else { ROOT_MARGIN };
-                if best.entries.is_empty() || self.score(entry.candidates[0].price) <= limit {
+                let is_asked = is_forced(entry.nests[0].root());
+                if is_asked
+                    || best.entries.is_empty()
+                    || self.score(entry.candidates[0].price) <= limit
+                {
                     return entry.into();
                 }
             }

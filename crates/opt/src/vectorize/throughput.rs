@@ -298,7 +298,22 @@ fn excess_registers(func: &Function, block: Block, target: &dyn TargetModel) -> 
             usize::MAX
         }));
     }
+    let scalar_constants = |inst: Value| {
+        let is_held = move |&&arg: &&Value| {
+            func.as_const(arg).is_some() && is_broadcast(func, arg) && takes_scalar(func, inst, arg)
+        };
+        let is_immediate = matches!(func.op(inst), Some(Op::Binary(op)) if !matches!(op, BinOp::Add | BinOp::Mul | BinOp::FAdd | BinOp::FMul));
+        func.args(inst)
+            .iter()
+            .filter(is_held)
+            .filter(move |&&arg| !is_immediate && !func.is_zero(arg))
+    };
+    // Those that get no register are made again at each use, at a third of the cost of a spill.
+    let constants: FxHashSet<&Value> = body().flat_map(scalar_constants).collect();
     let registers = target.registers();
+    let spare = (registers.core + 1).saturating_sub(most[1] as u32);
+    let remade = (constants.len() as u32).saturating_sub(spare).div_ceil(3);
     (most[0] as u32).saturating_sub(registers.vector)
         + (most[1] as u32).saturating_sub(registers.core + 1)
+        + remade
 }

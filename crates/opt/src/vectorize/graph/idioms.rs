@@ -4,6 +4,9 @@ use super::{Graph, Kind, Node};
 use heliac_analysis::Interval;
 use heliac_ir::BinOp;
 
+/// How many operations the front end is taken to fold into the arms of a clamp.
+const MAX_FOLDED: u32 = 5;
+
 impl Graph {
     /// A choice on `p < q` that is a minimum, a maximum, a clamp or an absolute value.
     pub(super) fn select_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
@@ -109,6 +112,70 @@ impl Graph {
         passes.then(|| if bound == a { self.max(rising, bound) } else { self.min(rising, bound) })
     }
 
+    /// Whether `node` equals `of` while that lies in `side`: it may read the same bits another way.
+    fn equals_on(&mut self, node: Node, (of, side): (Node, Interval)) -> bool {
+        let is_reading = |graph: &Self, x| matches!(graph.kind(x), Kind::Wrap(_) | Kind::Load(..));
+        let bits = [8, 16, 32]
+            .into_iter()
+            .find(|&bits| self.common_width(&[self.bare(node)], bits).is_some());
+        let width = bits.and_then(|bits| self.common_width(&[self.bare(node)], bits));
+        self.same(node, of)
+            || (is_reading(self, node) || is_reading(self, of))
+                && width.is_some_and(|width| {
+                    let [a, b] = [node, of].map(|x| self.wrap(self.bare(x), width));
+                    side.is_within(width.range()) && self.same(a, b)
+                })
+    }
+
+    /// `p < q ? f(p) : f(q)`, or the other way round, where only `bits` bits matter and the front
+    /// end has folded the constant arm. It is `f` of a clamp, whatever `f` does.
+    pub fn folded_clamp(&mut self, condition: Node, a: Node, b: Node, bits: u32) -> Option<Node> {
+        let (p, q, a, b) = match self.get(condition) {
+            (Kind::Not, [inner, ..]) => return self.folded_clamp(inner, b, a, bits),
+            (Kind::Less, [p, q, _]) => (p, q, a, b),
+            _ => return None,
+        };
+        let (edge, Interval { low, high }) = (self.as_int(q)?, self.range(p));
+        let (bound, function, side) = match (self.as_int(a), self.as_int(b)) {
+            (Some(bound), None) => (bound, b, Interval::new(edge, high)),
+            (None, Some(bound)) => (bound, a, Interval::new(low, edge - 1)),
+            _ => return None,
+        };
+        let limit = [edge - 1, edge].into_iter().find_map(|at| {
+            let at = self.int(at);
+            let value = self.function_at(function, (p, side), at, MAX_FOLDED)?;
+            ((self.as_int(value)? - bound).trailing_zeros() >= bits).then_some(at)
+        })?;
+        let clamped = if function == b { self.max(p, limit) } else { self.min(p, limit) };
+        self.function_at(function, (p, side), clamped, MAX_FOLDED)
+    }
+
+    /// `node` with `at` in place of `of`, if a few operations with constants lie between them.
+    fn function_at(
+        &mut self,
+        node: Node,
+        of: (Node, Interval),
+        at: Node,
+        levels: u32,
+    ) -> Option<Node> {
+        if self.equals_on(node, of) {
+            return Some(at);
+        }
+        let (kind, [inner, constant, _]) = self.get(node);
+        let is_plain = matches!(
+            kind,
+            Kind::Mul | Kind::Add | Kind::Shr | Kind::Min | Kind::Max | Kind::Bitwise(_)
+        );
+        let count = match kind {
+            Kind::Wrap(_) => 1,
+            _ => self.as_int(constant).filter(|_| is_plain).map(|_| 2)?,
+        };
+        let inner = self.function_at(inner, of, at, levels.checked_sub(1)?)?;
+        self.common_width(&[inner], 64)?;
+        Some(self.rebuilt(node, &[inner, constant][..count]))
+            .filter(|&new| self.common_width(&[new], 64).is_some())
+    }
+
     /// `node` with `at` in place of `of`, if it never falls as that rises. It is chosen only while
     /// `of` lies in `side`. Promises are left out, since they held only there.
     fn rising_function(
@@ -118,8 +185,7 @@ impl Graph {
         at: Node,
     ) -> Option<Node> {
         let (kind, [inner, constant, _]) = self.get(node);
-        let keeps_side = matches!(kind, Kind::Wrap(width) if side.is_within(width.range()));
-        if self.same(node, of) || keeps_side && self.same(inner, of) {
+        if self.equals_on(node, (of, side)) {
             return Some(at);
         }
         let rises = match kind {

@@ -84,14 +84,27 @@ impl Graph {
         }
     }
 
-    /// Whether `a` is `b`, or a conjunction with it.
+    /// Whether `a` is `b`, a tighter bound than it, or a conjunction with it.
     pub fn implies(&self, a: Node, b: Node) -> bool {
         let is_among = || {
             let known = self.conjuncts(a);
             self.conjuncts(b).iter().all(|part| known.contains(part))
         };
         let (kind, [x, y, _]) = self.get(a);
-        a == b || b == Self::TRUE || kind == Kind::And && (x == b || y == b || is_among())
+        // A number that is below one constant is below any greater one.
+        let is_lower = |a: Node, b: Node| match (self.get(a), self.get(b)) {
+            ((Kind::Less, [x, low, _]), (Kind::Less, [y, high, _])) => {
+                x == y && self.as_int(low).zip(self.as_int(high)).is_some_and(|(a, b)| a <= b)
+            }
+            _ => false,
+        };
+        let is_higher =
+            kind == Kind::Not && self.kind(b) == Kind::Not && is_lower(self.get(b).1[0], x);
+        a == b
+            || b == Self::TRUE
+            || is_lower(a, b)
+            || is_higher
+            || kind == Kind::And && (x == b || y == b || is_among())
     }
 
     /// The conditions that `node` is the conjunction of.

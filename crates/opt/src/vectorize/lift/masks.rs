@@ -182,6 +182,11 @@ impl Lifter<'_> {
                 return self.graph.add(b, step);
             }
         }
-        self.float_extremum(condition, a, b).unwrap_or_else(|| self.graph.select(condition, a, b))
+        let choice = self
+            .float_extremum(condition, a, b)
+            .unwrap_or_else(|| self.graph.select(condition, a, b));
+        let is_plain =
+            self.graph.kind(choice) == Kind::Select && self.graph.class(choice) == Class::Int;
+        is_plain.then(|| self.graph.folded_clamp(condition, a, b, bits)).flatten().unwrap_or(choice)
     }
 }

@@ -408,7 +408,7 @@ impl Lifter<'_> {
         Ok(self.graph.anchored(kind, &args, result, 0))
     }
 
-    /// Drops the 0 that a sum starts from, and makes an integer power a general one.
+    /// Drops the 0 that a sum starts from, gathers fixed factors, and makes an integer power a general one.
     fn simpler_float(&mut self, value: Value) -> Result<Option<Node>> {
         let (func, ty) = (self.func, self.func.ty(value));
         let (inst, flags) = (func.inst(value), func.flags(value) & Flags::FAST);
@@ -425,6 +425,10 @@ impl Lifter<'_> {
                 let factors = [self.value(a)?, self.value(b)?];
                 Some(self.graph.opaque(like(Op::Binary(BinOp::FMul)), &factors))
             }
+            (Op::Binary(BinOp::FMul), &[a, b]) if flags.contains(Flags::REASSOC) => {
+                let factors = [(self.value(a)?, a), (self.value(b)?, b)];
+                self.fixed_factors_first(factors, like(inst.op))
+            }
             (Op::Intrinsic(Intrinsic::Powi), &[x, n])
                 if ty == Type::Float && flags.contains(Flags::AFN) =>
             {
@@ -434,6 +438,20 @@ impl Lifter<'_> {
                 Some(self.graph.opaque(like(Op::Intrinsic(Intrinsic::Pow)), &[x, n]))
             }
             _ => None,
+        })
+    }
+
+    /// `(x * p) * q` as `x * (p * q)`, where the loop changes only `x`.
+    fn fixed_factors_first(&mut self, [a, b]: [(Node, Value); 2], product: Opaque) -> Option<Node> {
+        let by_depth = |a: Node, b: Node| self.graph.depth(a) > self.graph.depth(b);
+        let ((inner, value), (q, _)) = if by_depth(a.0, b.0) { (a, b) } else { (b, a) };
+        let [x, p, _] = self.graph.as_op(inner, product.op)?;
+        let (x, p) = if by_depth(x, p) { (x, p) } else { (p, x) };
+        let is_free =
+            self.func.has_one_use(value) && self.func.flags(value).contains(Flags::REASSOC);
+        (is_free && by_depth(x, p) && by_depth(x, q)).then(|| {
+            let fixed = self.graph.opaque(product, &[p, q]);
+            self.graph.opaque(product, &[x, fixed])
         })
     }
 

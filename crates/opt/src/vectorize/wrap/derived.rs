@@ -28,9 +28,10 @@ enum Wrap {
 
 pub(super) struct Derived {
     pub wrapped: Value,
-    /// What is wrapped. It rises by `step`.
+    /// What is wrapped. It rises by `step`, and the result by `rise`.
     raw: Value,
     step: u32,
+    rise: u32,
     wrap: Wrap,
 }
 
@@ -58,6 +59,20 @@ pub(super) fn find(
         Some(index) => Some(index.step),
         None => super::step_from(func, phi, func.inst(phi).incoming(latch)?),
     };
+    // The front end may keep an index from before its mask, for sums that are masked again.
+    let masked_twin = |phi: Value, wrap: Wrap| {
+        let (Wrap::Mask(mask), preheader) = (wrap, forest.preheader(func, lp)?) else {
+            return None;
+        };
+        let is_twin = |index: &&Index| {
+            let start = func.inst(index.phi).incoming(preheader);
+            matches!(index.plain, Plain::InMask(own) if own == mask)
+                && func.inst(phi).incoming(latch) == Some(index.stepped)
+                && start.and_then(|start| func.as_binary(start, BinOp::And))
+                    == func.inst(phi).incoming(preheader).map(|raw| (raw, mask))
+        };
+        Some(carried.iter().find(is_twin)?.phi)
+    };
     let is_large =
         |size: Value| is_fixed(size) && func.as_uint(size).is_none_or(|n| n >= LEAST_SIZE);
     let derived = |wrapped: Value| {
@@ -84,12 +99,16 @@ pub(super) fn find(
             func.users(wrapped).iter().any(|&user| matches!(func.op(user), Some(Op::Gep(_))));
         let always_runs = forest.dominators().dominates(func.block_of(wrapped)?, latch);
         (func.ty(wrapped) == Type::I32 && is_index && always_runs).then_some(())?;
-        Some(Derived { wrapped, raw, step: step_of(root(raw)?)?, wrap })
+        let phi = root(raw)?;
+        let step = step_of(phi).or_else(|| step_of(masked_twin(phi, wrap)?))?;
+        let is_offset = func.args(wrapped).iter().skip(1).all(|&arm| is_fixed(arm));
+        let rise = if func.op(wrapped) == Some(Op::Select) && is_offset { 0 } else { step };
+        Some(Derived { wrapped, raw, step, rise, wrap })
     };
     forest.insts(func, lp).filter_map(derived).collect()
 }
 
-/// The select of `test ? a : b` or `a + (test ? c : d)`, where `a`, `b` and what is tested are one
+/// The select of `test ? a : b`, `test ? c : d` or `a + (test ? c : d)`, where `a`, `b` and what is tested are one
 /// phi plus invariants, and `c` and `d` are invariant.
 fn choice_in(
     func: &Function,
@@ -101,6 +120,7 @@ fn choice_in(
     let are_offsets =
         |choice: Value| func.as_select(choice).is_some_and(|s| is_fixed(s.1) && is_fixed(s.2));
     let (choice, rising) = match (func.op(value)?, func.args(value)) {
+        (Op::Select, _) if are_offsets(value) => return Some(value),
         (Op::Select, &[_, a, b]) => (value, [a, b]),
         (Op::Binary(BinOp::Add | BinOp::Sub), &[a, choice]) if are_offsets(choice) => {
             (choice, [a; 2])
@@ -170,7 +190,7 @@ impl Run<'_> {
     pub fn replace(self, func: &mut Function, index: &Derived, first: Value) {
         let header = self.blocks[0];
         let phi = Builder::at_end(func, header).phi(header, Type::I32, &[(self.top, first)]);
-        let next = Builder::at_end(func, self.latch).binary_imm(BinOp::Add, phi, index.step.into());
+        let next = Builder::at_end(func, self.latch).binary_imm(BinOp::Add, phi, index.rise.into());
         func.set_incoming(phi, self.latch, next);
         func.replace(index.wrapped, phi);
     }
