@@ -229,7 +229,10 @@ static void check_quotients_and_powers(void) {
   FOR(i, 501) off[1] += is_off(y[501 + i], __builtin_sqrt(__builtin_fabs(x[i])), y[501 + i] / 4);
   reciprocals(y, x + 1, 501);
   FOR(i, 501) off[5] += is_off(y[i], 1.0 / x[i + 1], y[i] / 4);
-  FOR(i, 501) off[6] += is_off(y[501 + i], 1 / __builtin_sqrt(__builtin_fabs(x[i + 1])), y[501 + i] / 2);
+  FOR(i, 501) {
+    double root = __builtin_sqrt(__builtin_fabs(x[i + 1]));
+    off[6] += is_off(y[501 + i], 1 / root, y[501 + i] / 2);
+  }
   // Results that a `float` holds are exact.
   FOR(i, 251) x[2 * i + 1] = i - 300, x[2 * i] = (i - 300) * (i - 300);
   quotients_and_roots(y, x, 501);

@@ -98,6 +98,9 @@ struct Pass {
     is_optional: bool,
 }
 
+/// A function of more instructions spreads its time over many loops, so each gets a shorter search.
+const LARGE_FUNCTION: usize = 800;
+
 const SSA: Check = Check::Form(Form::Ssa);
 const ALLOCATED: Check = Check::Form(Form::Allocated);
 
@@ -161,6 +164,9 @@ impl<'a> Job<'a> {
     pub fn new(source: &'a Function, module: &'a ModuleInfo, options: &'a Options) -> Self {
         let effort = match options.level {
             _ if options.max_effort => Effort { width: 96, steps: 600, cuts: 40 },
+            OptLevel::O2 | OptLevel::O3 if source.all_insts().nth(LARGE_FUNCTION).is_some() => {
+                Effort { width: 4, steps: 8, cuts: 4 }
+            }
             OptLevel::O2 | OptLevel::O3 => Effort { width: 8, steps: 16, cuts: 8 },
             _ => Effort { width: 4, steps: 8, cuts: 0 },
         };

@@ -113,7 +113,7 @@ pub static PASSES: &[Pass] = &[
         name: "promote",
         description: "Move local arrays whose indices are all constant into registers",
         needs: Form::Loops,
-        run: |func, _| crate::promote::promote_locals(func),
+        run: |func, _| _ = crate::promote::promote_locals(func),
     },
     Pass {
         name: "sink-compares",

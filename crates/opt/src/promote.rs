@@ -25,7 +25,8 @@ struct Local {
     markers: Vec<Value>,
 }
 
-pub(crate) fn promote_locals(func: &mut Function) {
+/// Returns whether there were any.
+pub(crate) fn promote_locals(func: &mut Function) -> bool {
     let is_local = |&inst: &Value| matches!(func.op(inst), Some(Op::Alloca(_)));
     let mut changed = false;
     for alloca in func.insts(func.entry()).filter(is_local).collect::<Vec<_>>() {
@@ -45,6 +46,7 @@ pub(crate) fn promote_locals(func: &mut Function) {
     if changed {
         remove_trivial_phis(func);
     }
+    changed
 }
 
 fn survey(func: &Function, alloca: Value) -> Option<Local> {

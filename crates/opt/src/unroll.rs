@@ -64,9 +64,9 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
         let first_new = Value::from_index(func.value_count());
         transform(func, &forest, plans, cx);
         cleanup::clean_up(func, cx.module);
-        combine::fold_known_values(func, cx.module, first_new);
-        promote::promote_locals(func);
-        cleanup::clean_up(func, cx.module);
+        if combine::fold_known_values(func, cx.module, first_new) | promote::promote_locals(func) {
+            cleanup::clean_up(func, cx.module);
+        }
     }
     refusals.into_iter().for_each(|((origin, _), why)| cx.missed(func, origin, why));
     canonical::remove_trivial_phis(func);

@@ -126,3 +126,17 @@ uint64_t NAME(10)(const uint16_t *p0, const uint16_t *p1,
   }
   return r;
 }
+
+// What each row's inner loop broadcasts is one value for each lane once the rows' sums share lanes.
+uint64_t NAME(11)(const uint32_t *restrict p0, const uint32_t *restrict p1,
+    const uint32_t *restrict p2, uint32_t *restrict p3, uint32_t *restrict p4,
+    int n, int m, int s, int k) {
+  uint64_t r = 0;
+  for (int j = 0; j < m + 6; j++) {
+    uint32_t b = AT(2, p2 + j), a = 0;
+    for (int i = 0; i < n; i++) a += (AT(0, p0 + j * n + i) ^ b) * AT(1, p1 + i);
+    a += b, a ^= a >> 5, a *= 77, a ^= a >> 7;
+    AT(3, p3 + j) = a;
+  }
+  return r;
+}

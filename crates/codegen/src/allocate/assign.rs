@@ -59,9 +59,9 @@ pub(super) fn assign(
         func,
         liveness,
         groups: Vec::new(),
-        group_of: Table::default(),
-        hints: Table::default(),
-        assigned: Table::default(),
+        group_of: Table::sized(func.reg_count(), None),
+        hints: Table::sized(func.reg_count(), SmallVec::new()),
+        assigned: Table::sized(func.reg_count(), None),
         taken: vec![BTreeMap::new(); UNIT_COUNT],
     };
     round.form_groups(spiller);

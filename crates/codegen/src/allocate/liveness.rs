@@ -9,6 +9,7 @@ use heliac_machine::{
     BlockId, CALL_CLOBBERS, MachineFunction, Opcode, Reg, RegSet, Traits, UNIT_COUNT, each_unit,
 };
 use smallvec::SmallVec;
+use std::ops::{Index, IndexMut};
 
 pub(crate) const EARLY: u32 = 1;
 pub(crate) const RESULTS: u32 = 2;
@@ -40,15 +41,15 @@ impl Ranges {
         self.0.iter().map(|range| range.1 - range.0).sum()
     }
 
-    fn of(mut ranges: Vec<(u32, u32)>) -> Self {
+    fn of(ranges: &mut [(u32, u32)]) -> Self {
         ranges.sort();
         let mut merged = Self::default();
-        ranges.into_iter().for_each(|(start, end)| merged.push(start, end));
+        ranges.iter().for_each(|&(start, end)| merged.push(start, end));
         merged
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        Self::of([&self.0[..], &other.0[..]].concat())
+        Self::of(&mut [&self.0[..], &other.0[..]].concat())
     }
 }
 
@@ -81,10 +82,38 @@ impl Life {
     }
 }
 
+/// Most registers have been joined or removed by now, so only those that are mentioned take room.
+pub(crate) struct Lives {
+    /// A place in `all`, whose first life is that of every other register.
+    places: Table<Reg, u32>,
+    all: Vec<Life>,
+}
+
+impl Index<Reg> for Lives {
+    type Output = Life;
+
+    #[inline]
+    fn index(&self, reg: Reg) -> &Life {
+        &self.all[self.places[reg] as usize]
+    }
+}
+
+impl IndexMut<Reg> for Lives {
+    #[inline]
+    fn index_mut(&mut self, reg: Reg) -> &mut Life {
+        let place = &mut self.places[reg];
+        if *place == 0 {
+            *place = self.all.len() as u32;
+            self.all.push(Life::default());
+        }
+        &mut self.all[*place as usize]
+    }
+}
+
 pub(crate) struct Liveness {
     /// Each block's first position, and the one after its last.
     pub spans: Table<BlockId, (u32, u32)>,
-    pub lives: Table<Reg, Life>,
+    pub lives: Lives,
     /// For each unit, where physical registers, calls and hardware loops take it.
     pub fixed: Vec<Ranges>,
     /// The first position of each call.
@@ -94,8 +123,12 @@ pub(crate) struct Liveness {
 impl Liveness {
     pub fn new(func: &MachineFunction) -> Self {
         let fixed = vec![Ranges::default(); UNIT_COUNT];
-        let mut this =
-            Self { spans: Table::default(), lives: Table::default(), fixed, calls: Vec::new() };
+        let insts: usize = func.order.iter().map(|&block| func[block].insts.len()).sum();
+        let mut all = Vec::with_capacity(insts.min(func.reg_count()) + 1);
+        all.push(Life::default());
+        let lives = Lives { places: Table::sized(func.reg_count(), 0), all };
+        let spans = Table::sized(func.blocks.len(), (0, 0));
+        let mut this = Self { spans, lives, fixed, calls: Vec::new() };
         let mut at = 0;
         for &block in &func.order {
             let end = at + 4 * func[block].insts.len() as u32;
@@ -104,9 +137,11 @@ impl Liveness {
             at = end;
         }
         let predecessors = func.predecessors();
-        let mut marks = vec![Marks::default(); func.blocks.len()];
+        let mut walk = Walk { marks: vec![Marks::default(); func.blocks.len()], ..Walk::default() };
         for reg in (Reg::FIRST_VIRTUAL..func.reg_count()).map(Reg::from_index) {
-            this.lives[reg].ranges = this.ranges_of(reg, &predecessors, &mut marks);
+            if this.lives.places[reg] != 0 {
+                this.lives[reg].ranges = this.ranges_of(reg, &predecessors, &mut walk);
+            }
         }
         this
     }
@@ -167,9 +202,10 @@ impl Liveness {
         }
     }
 
-    fn ranges_of(&self, reg: Reg, predecessors: &[Vec<BlockId>], marks: &mut [Marks]) -> Ranges {
+    fn ranges_of(&self, reg: Reg, predecessors: &[Vec<BlockId>], walk: &mut Walk) -> Ranges {
         let (mentions, stamp) = (&self.lives[reg].mentions, Some(reg));
-        let (mut ranges, mut entered) = (Vec::new(), Vec::new());
+        let Walk { marks, ranges, entered } = walk;
+        ranges.clear();
         for local in mentions.chunk_by(|a, b| a.block == b.block) {
             let block = local[0].block;
             let mut from = self.spans[block].0;
@@ -210,6 +246,14 @@ impl Liveness {
     pub fn place(&self, mention: &Mention) -> usize {
         (mention.at - self.spans[mention.block].0) as usize / 4
     }
+}
+
+/// What the walks for all the registers reuse.
+#[derive(Default)]
+struct Walk {
+    marks: Vec<Marks>,
+    ranges: Vec<(u32, u32)>,
+    entered: Vec<BlockId>,
 }
 
 /// What the walk for one register knows of a block. Each mark names its register, so none is reset.

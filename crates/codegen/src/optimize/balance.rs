@@ -3,15 +3,15 @@
 //! | Instruction | Becomes | Side condition |
 //! |---|---|---|
 //! | `vshl #k`, `vneg` | `vmul` by `2^k`, by -1 | |
-//! | Signed `vshr #k`, `vrshr #k` | `vqdmulh`, `vqrdmulh` by `2^(w-1-k)` | `k < w`; a positive factor never saturates |
+//! | `vshr #k`, `vrshr #k` | `vqdmulh`, `vqrdmulh` by `2^(w-1-k)` | Signed, and `k < w` |
 //! | `vadd`, `vsub` | `vmla` by 1, by -1 | The first operand is not needed again |
 //!
 //! The two units overlap, so a loop is fastest when they have as much to do. Each distinct factor
-//! takes a core register.
+//! takes a core register. The doubling multiplies never saturate, as their factor is positive.
 
 use heliac_machine::{
     Bank, BlockId, DataType, Demand, Guard, Inst, MachineFunction, Mods, Number, Opcode, Operand,
-    Pipeline, Reg, Unit, is_operand_immediate,
+    Part, Pipeline, Reg, Unit, is_operand_immediate,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -135,9 +135,9 @@ fn as_product(inst: &Inst, is_spent: impl Fn(&Reg) -> bool) -> Option<(Inst, i32
                 return None;
             };
             let orders = [[1, 2], [2, 1]].into_iter().take(1 + usize::from(adds));
-            let [kept, term] = orders.map(|order| order.map(|index| inst.operands[index])).find(
-                |[kept, _]| matches!(kept, Operand::Use(reg, heliac_machine::Part::Whole) if is_spent(reg)),
-            )?;
+            let is_free = |kept| matches!(kept, Operand::Use(reg, Part::Whole) if is_spent(&reg));
+            let mut orders = orders.map(|order| order.map(|index| inst.operands[index]));
+            let [kept, term] = orders.find(|&[kept, _]| is_free(kept))?;
             let operands = [Operand::tied(result, kept.reg()?), term];
             let inst = with(Opcode::Vmla, Number::Signed, &operands, Mods::empty());
             Some((inst, if adds { 1 } else { -1 }))

@@ -90,7 +90,8 @@ impl Generator<'_> {
         counted("i", "n", &(body + &self.put(&word(format!("({})", fields.join(" | "))))))
     }
 
-    /// Limits of either sign and in either order, and sums and peaks that are wider than their data.
+    /// Limits of either sign and in either order, and sums and peaks that are wider than their
+    /// data.
     fn float_limits(&mut self) -> String {
         let [low, high] = [(); 2].map(|()| self.choices.pick(&["0", "-3", "2", "6", "-1"]));
         let update = self.choices.pick(&[

@@ -1,5 +1,5 @@
-//! Loops in which it matters where an iteration lies: borders, rings, periods, moments, running sums
-//! and ends that meet, each with near misses.
+//! Loops in which it matters where an iteration lies: borders, rings, periods, moments, running
+//! sums and ends that meet, each with near misses.
 
 use super::Generator;
 use super::library::word;
@@ -126,9 +126,8 @@ impl Generator<'_> {
             false => ("__auto_type a = p3 + y * W;\n__auto_type b = a + n - 1", "a", "b"),
         };
         let start = start.replace('W', self.choices.pick(&["n", "(n + s)", "s"]));
-        let swap = format!(
-            "{{ __auto_type t = AT(3, {first}); AT(3, {first}) = AT(3, {second}); AT(3, {second}) = t; }}"
-        );
+        let [first, second] = [first, second].map(|address| format!("AT(3, {address})"));
+        let swap = format!("{{ __auto_type t = {first}; {first} = {second}; {second} = t; }}");
         counted("y", "m", &format!("{start};\nfor (; {test}; {steps}) {swap}\n"))
     }
 

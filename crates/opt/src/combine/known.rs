@@ -8,8 +8,13 @@ use heliac_ir::{
     Ordering, Type, Value,
 };
 
-/// Only the values from `first_new` on are looked at with scalar evolution.
-pub(crate) fn fold_known_values(func: &mut Function, module: &ModuleInfo, first_new: Value) {
+/// Only the values from `first_new` on are looked at with scalar evolution. Returns whether any
+/// value was replaced.
+pub(crate) fn fold_known_values(
+    func: &mut Function,
+    module: &ModuleInfo,
+    first_new: Value,
+) -> bool {
     let forest = LoopForest::new(func);
     let evolution = Evolution::new(func, &forest);
     let by_evolution = |inst: Value| {
@@ -36,17 +41,22 @@ pub(crate) fn fold_known_values(func: &mut Function, module: &ModuleInfo, first_
     };
     let known: Vec<(Value, Constant)> =
         func.all_insts().filter(|&inst| inst >= first_new).filter_map(by_evolution).collect();
+    let mut changed = !known.is_empty();
     for (inst, constant) in known {
         let constant = func.constant(constant);
         func.replace(inst, constant);
     }
     for inst in func.all_insts().collect::<Vec<_>>() {
         let known = constant_of(func, module, inst).map(|constant| func.constant(constant));
-        match known.or_else(|| crate::cleanup::simplified(func, inst)) {
+        let (simpler, op) =
+            (known.or_else(|| crate::cleanup::simplified(func, inst)), func.op(inst));
+        match simpler {
             Some(value) => func.replace(inst, value),
             None => drop_full_mask(func, inst),
         }
+        changed |= simpler.is_some() || func.block_of(inst).is_none() || func.op(inst) != op;
     }
+    changed
 }
 
 fn constant_of(func: &Function, module: &ModuleInfo, inst: Value) -> Option<Constant> {

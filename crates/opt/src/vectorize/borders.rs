@@ -1,5 +1,5 @@
-//! Splits a loop whose first and last iterations are special, as those of a filter with a clamped or
-//! padded border are, into the first border, the interior and the last border:
+//! Splits a loop whose first and last iterations are special, as those of a filter with a clamped
+//! or padded border are, into the first border, the interior and the last border:
 //!
 //! `for (x) a[clamp(x + k, 0, n - 1)]` has the interior `for (x in begin..end) a[x + k]`.
 //!
@@ -178,7 +178,8 @@ impl Borders {
         width.as_int().is_some_and(|width| width.abs() <= MAX_BORDER)
     }
 
-    /// How many iterations the three parts have. Where a difference saturates, the interior shrinks.
+    /// How many iterations the three parts have. Where a difference saturates, the interior
+    /// shrinks.
     fn counts(&self, func: &mut Function, forest: &LoopForest, preheader: Block) -> [Value; 3] {
         use Intrinsic::{SAddSat, SMax, SMin, SSubSat, UMin};
         let mut expander = Expander::new(forest);

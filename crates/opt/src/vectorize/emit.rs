@@ -68,8 +68,9 @@ const HALVES: [Part; 2] = [Part::Even, Part::Odd];
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 enum Form {
     Scalar(Type),
-    /// Part of so many lanes, each right in so many low bits.
+    /// Part of so many lanes across the loop at a depth, each right in so many low bits.
     Vector {
+        across: Depth,
         lanes: u32,
         part: Part,
         bits: u32,

@@ -151,8 +151,8 @@ pub enum Kind {
     /// `[condition, if true, if false]`
     Select,
     Opaque(Opaque),
-    /// `[even, odd]`, by the iteration. It and the next three treat each two iterations of a rerolled
-    /// loop as one complex number, and exist only across lanes.
+    /// `[even, odd]`, by the iteration. It and the next three treat each two iterations of a
+    /// rerolled loop as one complex number, and exist only across lanes.
     Alternating,
     /// `[a, b]`: `a` plus `b` turned.
     RotatedSum(Rotation),

@@ -62,7 +62,8 @@ pub enum Recurrence {
     },
 }
 
-/// Progressions and running sums come first, then delays, each after those that it reads, and places last.
+/// Progressions and running sums come first, then delays, each after those that it reads, and
+/// places last.
 pub fn classify(
     graph: &mut Graph,
     nest: &Nest,

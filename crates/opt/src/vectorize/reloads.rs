@@ -1,8 +1,8 @@
 //! Turns a variable that is always what one place in memory holds back into a load of that place.
 //!
 //! Where a store may overwrite `layer->outputs`, the front end reads it at the end of each
-//! iteration, and hands it to the next in a phi. As a load it is an invariant, once a run-time check
-//! has shown that the stores go elsewhere.
+//! iteration, and hands it to the next in a phi. As a load it is an invariant, once a run-time
+//! check has shown that the stores go elsewhere.
 
 use heliac_analysis::{Loop, LoopForest};
 use heliac_ir::{Block, Builder, Function, Op, Ordering, Value};

@@ -25,7 +25,7 @@ const FINALISTS: usize = 2;
 const REPORTED: usize = 4;
 /// The most bytes of code that the back end prices for a close call between plans. Its time grows
 /// faster than that, while the stalls that rough prices miss are those of short loops.
-const FINAL_BYTES: f64 = 1000.0;
+const FINAL_BYTES: f64 = 500.0;
 /// How much worse than the best a plan's rough score may be, for it to be a finalist.
 const FINAL_MARGIN: f64 = 0.2;
 /// The same for a whole nest against its inner loops, as only the whole can be jammed.
@@ -35,6 +35,9 @@ const CLEAR_GAIN: f64 = 0.15;
 const CLEAR_LOSS: f64 = 0.05;
 /// A simple plan that loses to scalar code by this much is not developed.
 const HOPELESS: f64 = 0.35;
+/// A function of no more instructions spends its time in few loops. Their growth then needs less
+/// gain, and their plans are worth a longer search.
+const KERNEL_INSTS: usize = 250;
 /// Scalar loops are yet to be unrolled, which a trial of one does not show.
 const UNROLLING_GAIN: f64 = 0.92;
 
@@ -87,18 +90,21 @@ pub struct Search<'a> {
     cx: &'a Context<'a>,
     unit: VectorUnit,
     for_size: bool,
+    is_kernel: bool,
     size_weight: f64,
 }
 
 impl<'a> Search<'a> {
     pub fn new(source: &'a Source<'a>, cx: &'a Context<'a>, unit: VectorUnit) -> Self {
         let for_size = cx.optimises_for_size(source.func);
+        let is_kernel = source.func.all_insts().nth(KERNEL_INSTS).is_none();
         let size_weight = match cx.options.level {
             _ if for_size => 2.0,
-            OptLevel::O3 => 0.04,
+            OptLevel::O3 if is_kernel => 0.04,
+            OptLevel::O3 => 0.1,
             _ => 0.25,
         };
-        Self { source, cx, unit, for_size, size_weight }
+        Self { source, cx, unit, for_size, is_kernel, size_weight }
     }
 
     pub fn run(&self) -> Outcome {
@@ -286,7 +292,8 @@ impl<'a> Search<'a> {
         let limit = self.score(ranked[0].price) + FINAL_MARGIN;
         let close = ranked.iter().filter(|one| self.score(one.price) <= limit);
         let mut finalists: Vec<Candidate> = close.take(FINALISTS).cloned().collect();
-        if finalists.iter().map(|one| one.price.bytes).sum::<f64>() > FINAL_BYTES {
+        if finalists.iter().map(|one| one.price.bytes).sum::<f64>() > FINAL_BYTES || !self.is_kernel
+        {
             finalists.truncate(1);
         }
         finalists

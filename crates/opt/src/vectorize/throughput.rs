@@ -299,10 +299,11 @@ fn excess_registers(func: &Function, block: Block, target: &dyn TargetModel) -> 
         }));
     }
     let scalar_constants = |inst: Value| {
+        use BinOp::{AShr, And, LShr, Shl};
         let is_held = move |&&arg: &&Value| {
             func.as_const(arg).is_some() && is_broadcast(func, arg) && takes_scalar(func, inst, arg)
         };
-        let is_immediate = matches!(func.op(inst), Some(Op::Binary(op)) if !matches!(op, BinOp::Add | BinOp::Mul | BinOp::FAdd | BinOp::FMul));
+        let is_immediate = matches!(func.op(inst), Some(Op::Binary(And | Shl | LShr | AShr)));
         func.args(inst)
             .iter()
             .filter(is_held)

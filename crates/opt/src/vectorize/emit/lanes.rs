@@ -44,6 +44,11 @@ impl Emitter<'_> {
         self.lanes.is_some_and(|lanes| self.graph.varies(node).has(lanes.depth))
     }
 
+    fn form(&self, part: Part, bits: u32) -> Form {
+        let Lanes { depth, count, .. } = self.vector_loop();
+        Form::Vector { across: depth, lanes: count, part, bits }
+    }
+
     pub(super) fn in_lanes(
         &mut self,
         node: Node,
@@ -52,8 +57,9 @@ impl Emitter<'_> {
         make: impl FnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {
         self.is_plain &= part == Part::Whole;
-        let form = Form::Vector { lanes: self.vector_loop().count, part, bits };
-        self.remembered(node, form, |this| make(this).inspect(|&value| this.hoist(value)))
+        self.remembered(node, self.form(part, bits), |this| {
+            make(this).inspect(|&value| this.hoist(value))
+        })
     }
 
     /// Lanes that are right in all their bits.
@@ -66,11 +72,7 @@ impl Emitter<'_> {
         let bits = self.bits(part);
         let needed = if self.is_varying(node) { needed.clamp(1, bits) } else { bits };
         let node = self.graph.low_bits(node, needed);
-        let whole = (
-            node,
-            Form::Vector { lanes: self.vector_loop().count, part, bits },
-            self.copy.only(self.graph.varies(node)),
-        );
+        let whole = (node, self.form(part, bits), self.copy.only(self.graph.varies(node)));
         if let Some(&Ok(known)) = self.scopes[self.graph.depth(node)].values.get(&whole) {
             return Ok(known);
         }

@@ -4,9 +4,10 @@
 //! does not change moves out of the sum: `Σ (x + c) * w` is `Σ x * w + c * Σ w`, so bytes are
 //! multiplied as bytes, and one `Σ w` serves every sum that needs it.
 
-use super::lanes::HalfLanes;
+mod pairs;
+
 use super::{Ahead, Emitter, HALVES, Part};
-use crate::vectorize::graph::{CarryId, Graph, Kind, Node, Width};
+use crate::vectorize::graph::{CarryId, Kind, Node, Width};
 use crate::vectorize::refusal::{Refusal, Result};
 use heliac_ir::{BinOp, Mve, Type, Value};
 
@@ -35,7 +36,7 @@ pub(super) struct Sums {
     /// What must be added to a variable after the loop: a factor times a shared total.
     shares: Vec<(Owner, Node, usize)>,
     addends: u32,
-    waiting: Vec<Half>,
+    waiting: Vec<pairs::Half>,
 }
 
 /// `factor * node` where `mask` holds, modulo 2 to the `bits`.
@@ -59,14 +60,6 @@ enum Across {
     /// Products of half lanes: whether the second's halves are exchanged, and the odd ones are
     /// subtracted.
     Pairs(Value, Value, [bool; 2]),
-}
-
-/// A product of two half lanes, which waits for that of the other halves.
-#[derive(Clone, Copy)]
-struct Half {
-    addend: Addend,
-    sides: [HalfLanes; 2],
-    width: Width,
 }
 
 impl Emitter<'_> {
@@ -226,68 +219,6 @@ impl Emitter<'_> {
             let parts = [own, Across::Scaled(weights, first)].map(|across| (Part::Whole, across));
             self.accumulate(sums, addend, &parts, width)
         })())
-    }
-
-    /// A product of two fields that each fill half of every lane, as the parts of complex numbers do.
-    fn as_half(&mut self, addend: Addend) -> Option<Result<Half>> {
-        let [a, b, _] = self.graph.get(addend.node).1;
-        let width = Width::signed(self.bits(Part::Whole) / 2);
-        let suits = addend.mask == Graph::TRUE
-            && matches!(self.graph.as_int(addend.factor), Some(1 | -1))
-            && (addend.bits <= 32 || width.bits > 8);
-        let [a, b] = [a, b].map(|side| match self.graph.kind(side) {
-            Kind::Load(id, read)
-                if suits && read == width && self.nest.access(id).mask == Graph::TRUE =>
-            {
-                self.packed_field(id)
-            }
-            _ => None,
-        });
-        let (a, b) = (a?, b?);
-        Some(a.and_then(|a| Ok(Half { addend, sides: [a, b?], width })))
-    }
-
-    /// One instruction adds or subtracts the products of both halves. Lanes that do not exist were
-    /// loaded as 0.
-    fn add_half(&mut self, sums: &mut Sums, new: Half) -> Result<()> {
-        let is_opposite =
-            |a: HalfLanes, b: HalfLanes| a.register == b.register && a.is_top != b.is_top;
-        let partner = sums.waiting.iter().position(|old| {
-            let ([a, b], [c, d]) = (old.sides, new.sides);
-            is_opposite(a, c) && is_opposite(b, d) || is_opposite(a, d) && is_opposite(b, c)
-        });
-        let Some(old) = partner.map(|index| sums.waiting.remove(index)) else {
-            sums.waiting.push(new);
-            return Ok(());
-        };
-        // The product that is added, where the other is subtracted, has a bottom half on its right.
-        let is_negative = |half: &Half| self.graph.as_int(half.addend.factor) == Some(-1);
-        let is_both_tops = |half: &Half| half.sides.iter().all(|side| side.is_top);
-        let swaps = is_both_tops(&old) || !is_both_tops(&new) && is_negative(&old);
-        let (lead, other) = if swaps { (new, old) } else { (old, new) };
-        let subtracts = is_negative(&lead) != is_negative(&other);
-        let [mut left, mut right] = lead.sides;
-        if right.is_top {
-            (left, right) = (right, left);
-        }
-        let node = match subtracts {
-            true => self.graph.sub(lead.addend.node, other.addend.node),
-            false => self.graph.add(lead.addend.node, other.addend.node),
-        };
-        let pairs = Across::Pairs(left.register, right.register, [left.is_top, subtracts]);
-        self.accumulate(sums, Addend { node, ..lead.addend }, &[(Part::Whole, pairs)], lead.width)
-    }
-
-    /// Adds the products of half lanes that found no partner.
-    pub(super) fn add_leftovers(&mut self, sums: &mut Sums) -> Result<()> {
-        for Half { addend, .. } in std::mem::take(&mut sums.waiting) {
-            let [a, b, _] = self.graph.get(addend.node).1;
-            let products =
-                Across::Products(self.exact(a, Part::Whole)?, self.exact(b, Part::Whole)?);
-            let width = Width::signed(self.bits(Part::Whole));
-            self.accumulate(sums, addend, &[(Part::Whole, products)], width)?;
-        }
-        Ok(())
     }
 
     fn accumulate(

@@ -408,7 +408,8 @@ impl Lifter<'_> {
         Ok(self.graph.anchored(kind, &args, result, 0))
     }
 
-    /// Drops the 0 that a sum starts from, gathers fixed factors, and makes an integer power a general one.
+    /// Drops the 0 that a sum starts from, gathers fixed factors, and makes an integer power a
+    /// general one.
     fn simpler_float(&mut self, value: Value) -> Result<Option<Node>> {
         let (func, ty) = (self.func, self.func.ty(value));
         let (inst, flags) = (func.inst(value), func.flags(value) & Flags::FAST);

@@ -216,7 +216,10 @@ impl<'a> Race<'a> {
         for seed in self.leaders(usize::MAX, margin) {
             let Some(across) = seed.plan.across else { continue };
             let key = (seed.reading, across.header, across.lanes());
-            if seen.len() < SEEDS && !self.search.for_size && !seen.contains(&key) {
+            if seen.len() < if self.search.is_kernel { SEEDS } else { 1 }
+                && !self.search.for_size
+                && !seen.contains(&key)
+            {
                 seen.push(key);
                 self.grow(&seed, across);
             }

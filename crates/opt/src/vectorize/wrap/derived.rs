@@ -108,8 +108,8 @@ pub(super) fn find(
     forest.insts(func, lp).filter_map(derived).collect()
 }
 
-/// The select of `test ? a : b`, `test ? c : d` or `a + (test ? c : d)`, where `a`, `b` and what is tested are one
-/// phi plus invariants, and `c` and `d` are invariant.
+/// The select of `test ? a : b`, `test ? c : d` or `a + (test ? c : d)`, where `a`, `b` and what is
+/// tested are one phi plus invariants, and `c` and `d` are invariant.
 fn choice_in(
     func: &Function,
     value: Value,
@@ -169,7 +169,8 @@ impl Run<'_> {
                 let steps = plain_steps(b, first, Plain::Remainder(divisor), index.step);
                 let room = until_overflow(b, signed);
                 let steps = b.intrinsic(Intrinsic::UMin, &[steps, room], Type::I32);
-                // A negative multiple of the divisor has the remainder 0, but its successor has not 1.
+                // A negative multiple of the divisor has the remainder 0, but its successor has not
+                // 1.
                 let test = if signed { IntPred::Slt } else { IntPred::Ult };
                 let (is_negative, zero) = (b.icmp_imm(test, raw, 0), b.i32(0));
                 b.select(is_negative, zero, steps)
