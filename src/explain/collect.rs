@@ -79,6 +79,19 @@ impl Collector<'_> {
         last.filter(|&last| (self.keys[last].call, self.keys[last].file) == (key.call, key.file))
     }
 
+    /// The source loop of a machine loop. One that was made from an operation of an inlined
+    /// function, such as a `memcpy`, belongs to the loop of the call.
+    fn owner(&self, origin: Origin) -> Option<usize> {
+        let caller = |&id: &MdId| self.info.node(id).child("inlinedAt");
+        let of_call = |id: MdId| {
+            let (call, at) = (caller(&id), self.info.node(id));
+            let place = (at.number("line")?, at.number("column").unwrap_or(0));
+            self.keys.iter().rposition(|key| key.call == call && (key.line, key.column) <= place)
+        };
+        let calls = std::iter::successors(Key::of(origin, self.info).call, caller);
+        self.nearest(origin).or_else(|| calls.take(MAX_LINKS).find_map(of_call))
+    }
+
     /// The loop that a remark is about, or whose code holds the operation that it is about.
     fn subject(&self, remark: &Remark) -> Option<usize> {
         let named = self.keys.binary_search(&Key::of(remark.origin, self.info)).ok();
@@ -192,7 +205,7 @@ pub(super) fn loops(function: &FunctionReport, unit: &Unit, outcome: &Outcome) -
     }
     let reports = &function.code.loops;
     let mut collector = Collector { info, keys, reports, owners: Vec::new() };
-    collector.owners = reports.iter().map(|report| collector.nearest(report.origin)).collect();
+    collector.owners = reports.iter().map(|report| collector.owner(report.origin)).collect();
     for remark in outcome.remarks.iter().filter(|remark| remark.function == function.name) {
         let (Some(subject), note) = (collector.subject(remark), Note::new(remark)) else {
             continue;

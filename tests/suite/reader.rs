@@ -94,6 +94,7 @@ fn input_beyond_the_limits_is_refused() {
         ("%t = type { %t }\n@g = external global %t".into(), "contains itself"),
         ("@g = external global i99999999".into(), "1 to 4096 bits"),
         ("@g = external global <99999999 x i8>".into(), "1 to 4096 scalars"),
+        ("@g = external global <4095 x i65>".into(), "at most 4096 bits"),
         ("@g = global [9999999999999 x i64] zeroinitializer".into(), "2 GiB"),
         (
             "define void @f(ptr %p) {\nstore [99999999 x i8] zeroinitializer, ptr %p\nret void\n}"

@@ -118,6 +118,16 @@ fn each_copy_of_a_loop_is_told_apart() {
 }
 
 #[test]
+fn a_block_copy_in_a_helper_belongs_to_the_callers_loop() {
+    let source = "static void copy(char *to, char *from, int n) { __builtin_memcpy(to, from, n); }
+        void rows(char *to, char *from, int width, int height) {
+          for (int y = 0; y < height; y++) copy(to + y * 64, from + y * 96, width);
+        }";
+    let rows = &explained(source, "--function rows")[0];
+    assert!(rows["vectorised"] == true && rows["versions"][0]["vector"] == true, "{rows:#}");
+}
+
+#[test]
 fn elements_are_counted_through_lanes_and_unrolling() {
     let source =
         "void f(char *restrict a, char *b, int n) { for (int i = 0; i < n; i++) a[i] = b[i] ^ 5; }";

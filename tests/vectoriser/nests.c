@@ -198,6 +198,20 @@ NOINLINE void window_ahead_of_state(NEST(u32, u32, u32)) {
   out[200] = total;
 }
 
+// The window ends with the sample or before it if `l <= m + 1`, and otherwise reaches later ones.
+// remark: vectorised: outer loop
+NOINLINE void window_of_any_length(NEST(u32, u32, u32)) {
+  u32 total = 0;
+#pragma clang loop vectorize(enable)
+  FOR(i, n) {
+    u32 sum = 0;
+    out[i + m] = in[i];
+    FOR(k, l) sum += out[i + k] * w[k];
+    total ^= sum;
+  }
+  out[200] = total;
+}
+
 // The outer loop reads what the inner one stores, before it and after it.
 // remark: vectorised
 NOINLINE void pivots(NEST(u32, u32, u32)) {
@@ -224,5 +238,5 @@ int main(void) {
   RUN(total_of_rows) RUN(column_means)
   RUN(butterflies) RUN(run_time_step) RUN(two_columns) RUN(stride_of_skipped_loop)
   RUN(cleared_then_added) RUN(two_by_two) RUN(rows_of_eight) RUN(filter_with_state)
-  RUN(window_ahead_of_state) RUN(pivots)
+  RUN(window_ahead_of_state) RUN(window_of_any_length) RUN(pivots)
 }

@@ -91,6 +91,14 @@ impl Reader<'_> {
                 let element = self.ty()?;
                 self.expect(b'>')?;
                 match element.as_scalar().filter(|_| !element.is_vector()) {
+                    // Such lanes are packed into one integer in memory.
+                    Some(_)
+                        if matches!(element, Type::Int(bits) if !matches!(bits, 8 | 16 | 32 | 64)
+                            && u64::from(bits) * u64::from(lanes) > MAX_WIDTH.into()) =>
+                    {
+                        let limit = format!("a vector of `{element}` has at most {MAX_WIDTH} bits");
+                        self.fail_at(first, limit)
+                    }
                     Some(scalar) if (1..=MAX_WIDTH).contains(&lanes) => {
                         Ok(Type::Vector(lanes, scalar))
                     }

@@ -235,9 +235,10 @@ impl<'a> Pair<'a> {
         let condition = if distance.is_zero() && is_aligned {
             self.is_ordered = true;
             self.in_step().unwrap_or(Graph::FALSE)
-        } else if self.keeps_order() {
+        } else if let Some(in_order) = self.keeps_order() {
             self.is_ordered = true;
-            Graph::TRUE
+            let apart = (in_order != Graph::TRUE).then(|| self.disjoint()).flatten();
+            self.graph.or(in_order, apart.unwrap_or(Graph::FALSE))
         } else {
             let streaming = self.streaming(&distance);
             self.is_ordered = streaming.is_some();
@@ -271,22 +272,25 @@ impl<'a> Pair<'a> {
         }
     }
 
-    /// Whether the groups lie in different bodies, and the plan leaves them in the source's order
-    /// wherever they can meet.
-    fn keeps_order(&mut self) -> bool {
+    /// For groups in different bodies, the condition on which the plan leaves them in the source's
+    /// order wherever they can meet.
+    fn keeps_order(&mut self) -> Option<Node> {
         let mut members = self.stores.members.iter().chain(&self.other.members);
         if self.stores.body() == self.other.body()
             || members.any(|member| member.access.left_loop || member.access.is_merged)
         {
-            return false;
+            return None;
         }
         let plan = self.plan;
-        self.shared().iter().all(|lp| !plan.reorders(lp) || self.feeds_window(lp))
+        self.shared().iter().filter(|lp| plan.reorders(lp)).try_fold(Graph::TRUE, |all, lp| {
+            let feeds = self.feeds_window(lp)?;
+            Some(self.graph.and(all, feeds))
+        })
     }
 
-    /// Whether `lp` first stores an element, and then has an inner loop read a window that reaches
-    /// no later one, as a filter does with its state. The stores may then run ahead.
-    fn feeds_window(&mut self, lp: &NestLoop) -> bool {
+    /// The condition on which `lp` first stores an element, and then has an inner loop read a window
+    /// that reaches no later one, as a filter does with its state. The stores may then run ahead.
+    fn feeds_window(&mut self, lp: &NestLoop) -> Option<Node> {
         let (stores, loads) = (self.stores, self.other);
         let is_first = lp.depth == 1
             && !lp.is_reordered
@@ -295,12 +299,12 @@ impl<'a> Pair<'a> {
             && !loads.first().is_store;
         let [step, other] =
             [stores, loads].map(|group| self.graph.stride(&group.address, 1)?.as_int());
-        let Some(step @ 1..) = step.filter(|_| is_first && step == other) else { return false };
-        let Some((stored, window)) = self.extent(stores, 1).zip(self.extent(loads, 1)) else {
-            return false;
-        };
+        let step = step.filter(|&step| is_first && step > 0 && other == Some(step))?;
+        let (stored, window) = self.extent(stores, 1).zip(self.extent(loads, 1))?;
         let slack = stored.start.plus_int(step).minus(&window.start.plus(&window.length));
-        window.holds == Graph::TRUE && slack.as_int().is_some_and(|slack| slack >= 0)
+        let is_one_array = slack.atoms().all(|atom| self.graph.class(atom) == Class::Int);
+        (is_one_array && window.holds == Graph::TRUE).then_some(())?;
+        self.non_negative(&slack).filter(|&holds| holds != Graph::FALSE)
     }
 
     fn has_run_time_step(&self) -> bool {

@@ -49,7 +49,7 @@ impl Emitter<'_> {
     fn plain_loop(&self) -> Option<(Block, Block)> {
         let depth = self.lanes.filter(|_| self.has_repeating && !self.are_copies_lanes)?.depth;
         let is_open = matches!(self.cursor, Cursor::Scope(at) if at == depth);
-        self.scopes[depth].entry.filter(|&(_, header)| is_open && self.block(depth) == header)
+        self.scopes.get(depth)?.entry.filter(|&(_, header)| is_open && self.block(depth) == header)
     }
 
     fn is_invariant(&self, value: Value, body: Block, levels: u32) -> bool {
