@@ -1,6 +1,7 @@
 //! The random choices that make one nest. They are recorded, and zero is always the simplest, so a
 //! nest is shrunk by zeroing them.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 #[derive(Clone, Debug)]
@@ -9,11 +10,13 @@ pub struct Choices {
     used: usize,
     /// The generator of further choices; `None` once they are all zero.
     state: Option<u64>,
+    /// Where the choices of each loop and statement end, by where they start.
+    parts: BTreeMap<usize, usize>,
 }
 
 impl Choices {
     pub fn seeded(seed: u64) -> Self {
-        Self { made: Vec::new(), used: 0, state: Some(seed) }
+        Self { made: Vec::new(), used: 0, state: Some(seed), parts: BTreeMap::new() }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -25,11 +28,32 @@ impl Choices {
         let mut made = self.made.clone();
         let end = range.end.min(made.len());
         made.get_mut(range.start..end)?.fill(0);
-        (made != self.made).then_some(Self { made, used: 0, state: None })
+        (made != self.made).then(|| Self { made, used: 0, state: None, parts: self.parts.clone() })
     }
 
     pub(crate) fn rewind(&mut self) {
         self.used = 0;
+    }
+
+    /// Where the next part starts.
+    pub(crate) fn position(&self) -> usize {
+        self.used
+    }
+
+    /// Ends the part that began at `start`. A part that has shrunk passes over the rest of its
+    /// choices, so that what follows it stays the same.
+    pub(crate) fn end_part(&mut self, start: usize) {
+        if self.state.is_some() {
+            self.parts.insert(start, self.used);
+        } else if let Some(&end) = self.parts.get(&start) {
+            self.used = end;
+        }
+    }
+
+    /// Whether shrinking has zeroed all of the next part.
+    pub(crate) fn is_part_erased(&self) -> bool {
+        let is_zero = |&end: &usize| self.made[self.used..end].iter().all(|&choice| choice == 0);
+        self.state.is_none() && self.parts.get(&self.used).is_some_and(is_zero)
     }
 
     pub(crate) fn below(&mut self, limit: usize) -> usize {

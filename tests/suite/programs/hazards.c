@@ -144,11 +144,13 @@ uint64_t NAME(11)(const uint32_t *restrict p0, const uint32_t *restrict p1,
 // Sums that are finished after the vector loop has closed, under a mask that repeats in every pass.
 uint64_t NAME(12)(const int8_t *p0, const int8_t *p1,
     const int8_t *p2, int8_t *p3, int8_t *p4, int n, int m, int s, int k) {
+  uint64_t r = 0;
   uint32_t v = k, w = 0;
   for (int i = 0; i < n; i++) {
     if (((i + 256) & 3) >= 1) v += AT(0, p0 + i) + AT(0, p0 + i);
     w += v;
     v += AT(0, p0 + i);
   }
-  return v + 77ull * w;
+  r = v + 77ull * w;
+  return r;
 }

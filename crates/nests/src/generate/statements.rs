@@ -27,6 +27,7 @@ impl Generator<'_> {
 
     /// A loop with `depth - 1` more inside it. The one at `long` from the innermost counts to `n`.
     fn nest(&mut self, depth: usize, long: usize) -> String {
+        let start = self.choices.position();
         let (head, tail, counter) = self.header(depth == long + 1);
         let (outer_runs, variables) = (self.runs, self.variables.len());
         self.runs *= counter.high - counter.low + 1;
@@ -60,6 +61,7 @@ impl Generator<'_> {
             None => format!("{line}\n"),
         };
         let after: String = parts.after.lines().map(finish).collect();
+        self.choices.end_part(start);
         format!("{}{head}\n{}{tail}\n{after}", parts.before, indent(&parts.inside))
     }
 
@@ -177,6 +179,14 @@ impl Generator<'_> {
     }
 
     fn statement(&mut self, parts: &mut Parts) {
+        let start = self.choices.position();
+        if !self.choices.is_part_erased() {
+            self.add_statement(parts);
+        }
+        self.choices.end_part(start);
+    }
+
+    fn add_statement(&mut self, parts: &mut Parts) {
         let (form, name) = (self.form(20, 28), self.name("v"));
         let (before, inside, after) = match form {
             8 | 9 => {
