@@ -61,6 +61,11 @@ fn overlap() {
 }
 
 #[test]
+fn bounded_indices() {
+    check("bounded", "-O3", &["-O2"]);
+}
+
+#[test]
 fn reductions() {
     check("reductions", "-O3", &["-O2", "-Os"]);
 }

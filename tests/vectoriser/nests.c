@@ -222,6 +222,55 @@ NOINLINE void pivots(NEST(u32, u32, u32)) {
   }
 }
 
+// remark: 2 loops merged
+NOINLINE void bumped_weights(NEST(s32, s8, s8)) {
+  FOR(p, l) {
+    s32 sum = 0;
+    const s8 *at = in + p;
+    FOR(k, m) FOR(c, n) sum += *at++ * *w++;
+    out[p] = sum + *at * 3 + *w;
+  }
+}
+
+// The pointer skips an element after each row.
+// lacks remark: loops merged
+NOINLINE void bumped_past_a_gap(NEST(s32, s8, s8)) {
+  FOR(p, l) {
+    s32 sum = 0;
+    const s8 *at = in + p;
+    FOR(k, m) {
+      FOR(c, n) sum += *at++ * w[k * n + c];
+      at++;
+    }
+    out[p] = sum + *at;
+  }
+}
+
+// Both stores meet on the diagonal, and anywhere if rows are narrower than the matrix.
+// remark: stores lane by lane
+NOINLINE void symmetric(NEST(u32, u32, u32)) {
+  FOR(i, l) {
+#pragma clang loop vectorize(enable)
+    FOR(j, n) {
+      u32 sum = 0;
+      FOR(k, m) sum += in[k * n + j] * w[k + i];
+      out[i * m + j] = sum;
+      out[j * (m & 3) + i] = ~sum;
+    }
+  }
+}
+
+// The order of the stores does not make a load between them safe.
+// remark: run-time overlap checks
+NOINLINE void symmetric_and_read(NEST(u32, u32, u32)) {
+  FOR(i, l) FOR(j, n) {
+    u32 sum = 0;
+    FOR(k, m) sum += in[k * n + j] * w[k + i];
+    out[i * m + j] = sum;
+    out[j * (m & 3) + i] = out[j + 1] ^ sum;
+  }
+}
+
 u32 in[700], w[700], out[400];
 #define RUN(f)                                                             \
   for (int n = 0; n < 42; n += n < 9 ? 1 : 8) {                            \
@@ -239,4 +288,5 @@ int main(void) {
   RUN(butterflies) RUN(run_time_step) RUN(two_columns) RUN(stride_of_skipped_loop)
   RUN(cleared_then_added) RUN(two_by_two) RUN(rows_of_eight) RUN(filter_with_state)
   RUN(window_ahead_of_state) RUN(window_of_any_length) RUN(pivots)
+  RUN(bumped_weights) RUN(bumped_past_a_gap) RUN(symmetric) RUN(symmetric_and_read)
 }

@@ -11,7 +11,7 @@
 //!
 //! What cannot be proved becomes a condition, tested once outside the nest.
 
-use super::graph::{AccessId, Class, Depth, Graph, Kind, Node, Poly, Width};
+use super::graph::{AccessId, Class, Depth, Graph, Kind, Node, Place, Poly, Width};
 use super::lift::Source;
 use super::nest::{Access, Nest, NestLoop, Step};
 use super::plan::Plan;
@@ -30,6 +30,8 @@ pub struct Safety {
     pub overlap_checks: usize,
     /// The loads that a store of the nest may overwrite.
     pub ordered: FxHashSet<AccessId>,
+    /// The stores that must be made one lane at a time, in the source's order.
+    pub sequenced: FxHashSet<AccessId>,
     /// The loops in which a load may read what the pass before has stored.
     pub recurrent: FxHashSet<heliac_ir::Block>,
     /// The iterations of the vector loop can be numbered in 16 bits.
@@ -179,7 +181,12 @@ impl<'a> Dependences<'a> {
                 is_ordered: false,
                 is_recurrent: false,
             };
-            let condition = pair.condition()?;
+            let condition = pair.condition();
+            if condition != Ok(Graph::TRUE) && pair.can_be_sequenced() {
+                safety.sequenced.extend(stores.members.iter().map(|member| member.id));
+                continue;
+            }
+            let condition = condition?;
             if pair.is_ordered {
                 safety.ordered.extend(other.members.iter().map(|member| member.id));
             }
@@ -270,6 +277,30 @@ impl<'a> Pair<'a> {
         } else {
             Ok(condition)
         }
+    }
+
+    /// Whether the groups are stores to one array in one run of an outer loop that goes across
+    /// four lanes, as those to both halves of a symmetric matrix are. Beside the inner loops, it
+    /// costs little to make them lane by lane.
+    fn can_be_sequenced(&self) -> bool {
+        let (stores, other) = (self.stores, self.other);
+        let Some((lp, around)) = stores.path.split_last() else { return false };
+        let [base, other_base] = [stores, other].map(|group| self.graph.base_of(&group.address));
+        let is_in_place = |member: &Member| {
+            member.run == stores.members[0].run
+                && member.access.is_store
+                && !member.access.left_loop
+                && !member.access.is_merged
+        };
+        stores.address != other.address
+            && base.is_some()
+            && base == other_base
+            && stores.body() == other.body()
+            && stores.members.iter().chain(&other.members).all(is_in_place)
+            && self.plan.across(lp).is_some_and(|across| across.lanes() == 4)
+            && !lp.is_innermost()
+            && !lp.is_reordered
+            && !around.iter().any(|outer| self.plan.reorders(outer))
     }
 
     /// For groups in different bodies, the condition on which the plan leaves them in the source's
@@ -571,6 +602,37 @@ impl<'a> Pair<'a> {
         Some((address.minus(&rest), self.graph.poly(last, 32).times(&scale)))
     }
 
+    /// The least that an irregular part of a group's address can be, and how much more.
+    fn reach(&mut self, offset: &Poly, group: &Group) -> Option<Extent> {
+        /// A wider range would often hold the other buffers too, in a small memory.
+        const TIGHT_BITS: u32 = 13;
+        const MAX_BITS: u32 = 25;
+        let graph = &mut *self.graph;
+        let offset = graph.sum_of(offset);
+        let range = graph.range(offset);
+        let fixed = range.fits(MAX_BITS, true).then(|| Extent {
+            start: Poly::int(32, range.low as i64),
+            length: Poly::int(32, (range.high - range.low) as i64),
+            holds: Graph::TRUE,
+        });
+        if range.fits(TIGHT_BITS, true) || graph.class(offset) != Class::Int {
+            return fixed;
+        }
+        let mut facts = graph.conjuncts(group.first().mask);
+        facts.retain(|&fact| group.members.iter().all(|one| graph.implies(one.access.mask, fact)));
+        let trips = group.path.iter().map(|lp| lp.trips).collect();
+        let [low, high] = graph.bounds(offset, &Place { facts, trips });
+        let (spread, limit) = (graph.sub(high, low), graph.int(1 << MAX_BITS));
+        let is_open = |end| graph.as_int(end).is_some_and(|end| end.abs() >> MAX_BITS != 0);
+        if is_open(low) || is_open(high) || !graph.fits(spread, Width::signed(64)) {
+            return fixed;
+        }
+        // The spread is negative only if the access is never made.
+        let holds = graph.less(spread, limit);
+        let (start, length) = (graph.poly(low, 32), graph.poly(spread, 32));
+        Some(Extent { start, length, holds }).filter(|_| holds != Graph::FALSE).or(fixed)
+    }
+
     /// The loop at `fixed`, if that is not 0, stays in its first iteration.
     fn extent(&mut self, group: &Group, fixed: Depth) -> Option<Extent> {
         let (low, high) = group.bounds();
@@ -585,14 +647,8 @@ impl<'a> Pair<'a> {
         let irregular = start.terms_with(|atom| {
             graph.depth(atom) > 0 && !matches!(graph.kind(atom), Kind::Counter(_))
         });
-        let index = self.graph.sum_of(&irregular);
-        let range = self.graph.range(index);
-        if !range.fits(25, true) {
-            return None;
-        }
-        start = start.minus(&irregular).plus_int(range.low as i64);
-        length = length.plus_int((range.high - range.low) as i64);
-        let mut holds = Graph::TRUE;
+        let Extent { start: least, length: spread, mut holds } = self.reach(&irregular, group)?;
+        (start, length) = (start.minus(&irregular).plus(&least), length.plus(&spread));
         for lp in &group.path {
             let (rest, stride) = start.split(self.graph.counter(lp.depth));
             if lp.depth == fixed {

@@ -22,6 +22,7 @@ mod reduce;
 mod results;
 mod scalar;
 mod scattered;
+mod sequenced;
 mod sums;
 
 use super::dependence::Safety;

@@ -6,12 +6,14 @@
 //! vanish, one rule covers every width and spelling, and the lane width is chosen afterwards.
 
 mod algebra;
+mod bounds;
 mod idioms;
 mod logic;
 mod poly;
 mod rounding;
 
 pub use algebra::Clamp;
+pub use bounds::Place;
 pub use poly::Poly;
 
 use heliac_analysis::Interval;

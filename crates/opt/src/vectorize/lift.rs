@@ -84,6 +84,8 @@ struct Lifter<'a> {
 struct Survey {
     roles: Vec<(Value, Role)>,
     trips: Node,
+    /// The values that leave the loop and follow from its inductions, if it is to be merged.
+    exits: Vec<(Value, Node)>,
     /// Stores that every iteration makes to one place.
     fixed_stores: Vec<Access>,
     accesses: usize,
@@ -185,13 +187,16 @@ impl Lifter<'_> {
         if self.reading.merged.contains(&edges.header) {
             self.merged_trips = Some((survey.trips, expected));
             self.read_in_line(lp, edges, guard, 1)?;
-            // Only what the inner loop carries has advanced as far as in the source.
+            // Of the rest, only what the inner loop carries has advanced as far as in the source.
             for phi in self.func.phis(edges.exit) {
-                let node = self.value(self.func.args(phi)[0])?;
-                if !matches!(self.graph.kind(node), Kind::Final(_)) {
+                let value = self.func.args(phi)[0];
+                let node = self.value(value)?;
+                let is_known = survey.exits.iter().any(|exit| exit.0 == value);
+                if !is_known && !matches!(self.graph.kind(node), Kind::Final(_)) {
                     return Err(Refusal::Recurrence(self.graph.origin_of(node)));
                 }
             }
+            self.values.extend(survey.exits);
             return Ok(());
         }
         let built = NestLoop { expected, ..self.new_loop(lp, guard, survey.trips) };
@@ -294,8 +299,10 @@ impl Lifter<'_> {
         self.find_trailing_inductions(&carries, &mut roles);
         let inductions: Vec<_> = carries.iter().copied().zip(roles.iter().map(|r| &r.1)).collect();
         let trips = self.trip_count(lp, edges, &inductions)?;
+        let exits = self.exits_of_merged(edges, trips, &inductions);
         let fixed_stores = self.fixed_stores();
         let mut fixed = vec![trips];
+        fixed.extend(exits.iter().map(|exit| exit.1));
         fixed.extend(fixed_stores.iter().flat_map(|store| store.address.atoms()));
         for (_, role) in &roles {
             if let Role::Induction(step) = role {
@@ -306,7 +313,7 @@ impl Lifter<'_> {
         self.check_unwritten(&fixed, &fixed_stores)?;
         let steps = self.open.pop().expect("it was pushed").steps;
         let is_innermost = steps.iter().all(|step| matches!(step, Step::Access(_)));
-        Ok(Survey { roles, trips, fixed_stores, accesses: steps.len(), is_innermost })
+        Ok(Survey { roles, trips, exits, fixed_stores, accesses: steps.len(), is_innermost })
     }
 
     /// Reads the body `count` times, as part of the open one.

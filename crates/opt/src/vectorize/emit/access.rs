@@ -41,6 +41,10 @@ impl Emitter<'_> {
                 }
             }
         }
+        let is_sequenced = |id| self.design.safety.sequenced.contains(id);
+        if self.lanes.is_some() && stores.iter().any(is_sequenced) {
+            return self.store_lane_by_lane(&stores);
+        }
         // Every copy is computed before any is stored, so that no load waits for a store.
         let in_lanes = self.stores_across_copies(&stores);
         let (stores, mut pending) =
@@ -105,13 +109,22 @@ impl Emitter<'_> {
         condition: Node,
         write: impl FnOnce(&mut Self) -> T,
     ) -> Result<(T, [heliac_ir::Block; 2])> {
-        let (holds, depth) = (self.typed(condition, Type::I1)?, self.depth());
+        let holds = self.typed(condition, Type::I1)?;
+        Ok(self.branch_around(holds, write))
+    }
+
+    pub(super) fn branch_around<T>(
+        &mut self,
+        holds: Value,
+        write: impl FnOnce(&mut Self) -> T,
+    ) -> (T, [heliac_ir::Block; 2]) {
+        let depth = self.depth();
         let (before, frequency) = (self.block(depth), self.scopes[depth].frequency);
         let (inside, after) = (self.new_block(frequency), self.new_block(frequency));
         self.b().cond_br(holds, inside, after);
         self.scopes[depth].block = Some(after);
         let written = self.at(Cursor::Block(inside), |this| (write(this), this.b().br(after)).0);
-        Ok((written, [before, inside]))
+        (written, [before, inside])
     }
 
     fn scalar_store(&mut self, id: AccessId) -> Result<()> {

@@ -171,6 +171,27 @@ impl Lifter<'_> {
         self.trips_of(lp, backedges.ok_or(Refusal::UnknownTripCount)?)
     }
 
+    /// The last values of the inductions that leave the open loop, if that is to be merged.
+    pub(super) fn exits_of_merged(
+        &mut self,
+        edges: Boundary,
+        trips: Node,
+        carries: &[(CarryId, &Role)],
+    ) -> Vec<(Value, Node)> {
+        let func = self.func;
+        if !self.reading.merged.contains(&edges.header) {
+            return Vec::new();
+        }
+        let at_end = |phi: Value| {
+            let (value, ty) = (func.args(phi)[0], func.ty(phi));
+            let node = self.value(value).ok().filter(|_| matches!(ty, Type::I32 | Type::Ptr))?;
+            let (first, step) = self.progression(node, 32, carries)?;
+            let backedges = self.graph.poly(trips, 32).plus_int(-1);
+            Some((value, self.graph.sum_of(&first.plus(&step.times(&backedges)))))
+        };
+        func.phis(edges.exit).filter_map(at_end).collect()
+    }
+
     fn never_wraps(&self, value: Value, test: IntPred) -> bool {
         let promise = if test.is_signed() { Flags::NSW } else { Flags::NUW };
         self.func.flags(value).contains(promise)

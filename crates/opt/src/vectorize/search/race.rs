@@ -245,12 +245,12 @@ impl<'a> Race<'a> {
         }
         let size = nest.nodes(&self.graphs[reading]).len();
         let most = MAX_COPIES.min((MAX_COPIED_NODES / size.max(1)) as u32);
-        let outers = around.iter().rev().take(2).filter(|outer| {
+        let outers = around.iter().rev().filter(|outer| {
             may_copy(outer)
                 && outer.expected.0[0] >= 2.0
                 && !nest.body_reads_variables(&self.graphs[reading], outer)
         });
-        let outers: Vec<Block> = outers.map(|outer| outer.header).collect();
+        let outers: Vec<Block> = outers.take(2).map(|outer| outer.header).collect();
         let mut score = |across: Across, jams: &[Jam]| {
             let plan = Plan { across: Some(across), jams: jams.to_vec() };
             let score = (plan.copies_of_body() <= most.max(1)).then(|| self.add(reading, plan));
