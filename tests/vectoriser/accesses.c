@@ -214,6 +214,44 @@ NOINLINE void nearly_blended(u16 *restrict o, const u8 *restrict a, int n) {
   FOR(i, n) o[i + 99] = (a[i] * a[i + 200] + a[i + 99] * (255 - a[i + 201])) >> 7;
 }
 
+// remark: vectorised
+// lacks remark: gathers
+NOINLINE void read_in_both_arms(s32 *restrict o, const s16 *restrict a, int n) {
+  FOR(i, n) {
+    if (a[i] >= 0) o[i] = a[i] * a[500] >> 3;
+    else o[i] = (a[i + 99] * 5 ^ a[i]) * a[500] >> 5;
+  }
+}
+
+// Between the two tests nothing is read, and there the address is not valid.
+// remark: gathers
+NOINLINE void read_in_two_of_three_arms(s32 *restrict o, const s16 *restrict a, int n) {
+  FOR(i, n) {
+    const s16 *at = a + (a[i] >= -9999 && a[i] < 9999) * 0x3800000;
+    if (a[i] >= 9999) o[i] = a[i] * *at >> 3;
+    else if (a[i] < -9999) o[i] = (a[i + 99] * 5 ^ a[i]) * *at >> 5;
+  }
+}
+
+// The places repeat, but one field never lies on another.
+// remark: scatters
+NOINLINE void scattered_fields(u8 *restrict o, const u8 *restrict a, int n) {
+#pragma clang loop vectorize(enable)
+  FOR(i, n) FOR(c, 3) o[3 * (a[i] & 7) + c] = a[i + 99] * (c + 3) + i;
+}
+
+// remark: scatters
+NOINLINE void scattered_pairs(s16 *restrict o, const u32 *restrict a, int n) {
+#pragma clang loop vectorize(enable) interleave_count(2)
+  FOR(i, n) o[2 * (a[i] >> 29)] = i, o[2 * (a[i] >> 29) + 1] = a[i];
+}
+
+// The last field lies on the first of the next record.
+// remark: can write what a nearby iteration accesses
+NOINLINE void scattered_too_closely(u8 *restrict o, const u8 *restrict a, int n) {
+  FOR(i, n) FOR(c, 3) o[2 * (a[i] & 7) + c] = a[i + 99] * (c + 3) + i;
+}
+
 u32 in[600], out[300];
 #define RUN(f) FOR(n, 71) f((void *)out, (void *)in, n), show(#f, out, sizeof out), out[n] = rnd()
 #define RESULT(f) FOR(n, 71) out[299] = f((void *)out, (void *)in, n), show(#f, out, sizeof out)
@@ -227,5 +265,6 @@ int main(void) {
   RUN(mirror_bytes); RUN(reversed_widening); RUN(packed_pairs); RUN(keyed_pixels); RUN(odd_bytes);
   RUN(doubled); RUN(shared_chroma); RUN(shifted_period); RUN(bitmap); RUN(run_time_stride);
   RUN(padded_rows); RUN(pack_565); RUN(pack_nibbles); RUN(nearly_packed); RUN(blend);
-  RUN(nearly_blended);
+  RUN(nearly_blended); RUN(read_in_both_arms); RUN(read_in_two_of_three_arms);
+  RUN(scattered_fields); RUN(scattered_pairs); RUN(scattered_too_closely);
 }

@@ -196,6 +196,25 @@ NOINLINE int64_t hamming(const u32 *a, const u8 *b, int n) {
   return sum;
 }
 
+// A start at the far end of the lanes' range cannot show in the result.
+// remark: vectorised
+// avoids: csel
+NOINLINE int64_t extremes_from_the_ends(const s16 *a, const u8 *b, int n) {
+  int high = INT16_MIN, low = INT16_MAX;
+  FOR(i, n + 1) high = a[i] > high ? a[i] : high, low = a[i] < low ? a[i] : low;
+  return high * 3 - low;
+}
+
+// These starts show, as every element is the far end.
+// remark: vectorised
+NOINLINE int64_t extremes_from_near_the_ends(const s16 *a, const u8 *b, int n) {
+  static s16 least[80], most[80];
+  FOR(i, n + 1) least[i] = INT16_MIN, most[i] = INT16_MAX;
+  int high = INT16_MIN + 1, low = INT16_MAX - 1;
+  FOR(i, n + 1) high = least[i] > high ? least[i] : high, low = most[i] < low ? most[i] : low;
+  return high * 3 - low;
+}
+
 u32 in[400];
 int64_t results[71];
 #define RUN(f) FOR(n, 71) results[n] = f((void *)(in + n), (void *)(in + 200), n); \
@@ -209,6 +228,7 @@ int main(void) {
     RUN(guarded_maximum) RUN(first_maximum) RUN(last_minimum) RUN(last_match) RUN(any_above)
     RUN(product) RUN(saturating_sum) RUN(unrelated_index) RUN(through_index)
     RUN(through_other_index) RUN(two_accumulators) RUN(two_results) RUN(narrowed_sum)
-    RUN(nearly_narrowed_sum) RUN(common_bits) RUN(hamming)
+    RUN(nearly_narrowed_sum) RUN(common_bits) RUN(hamming) RUN(extremes_from_the_ends)
+    RUN(extremes_from_near_the_ends)
   }
 }

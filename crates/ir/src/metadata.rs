@@ -119,6 +119,8 @@ pub struct LoopHints {
     /// Unrolling was disabled by a pass and not by the user, so the back end may still unroll to
     /// save copies. It is not printed.
     pub may_rotate: bool,
+    /// The most passes that a vector loop's tail can make. It only guides, and is not printed.
+    pub most_passes: Option<u32>,
     /// Properties that heliac does not read.
     pub other: Vec<MdId>,
 }

@@ -91,6 +91,8 @@ pub struct MachineLoop {
     pub lanes: Option<u32>,
     /// The iterations of the source's loop in each pass, for reports.
     pub iterations: Option<u32>,
+    /// The most passes that it is expected to make.
+    pub most_passes: Option<u32>,
     /// No load reads a byte that the iteration before it stores.
     pub is_independent: bool,
     /// No pragma forbids unrolling it.

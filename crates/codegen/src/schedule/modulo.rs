@@ -121,6 +121,7 @@ fn overlap(
 /// The iterations that a loop is taken to run, given the count that it is known to start with.
 fn trips(func: &MachineFunction, id: LoopId, count: Option<u32>) -> i64 {
     let usual = USUAL_TRIPS[usize::from(func[id].parent.is_some())];
+    let usual = func[id].most_passes.map_or(usual, |most| usual.min(most.into()));
     count.map_or(usual, |count| count.div_ceil(func[id].lanes.unwrap_or(1)).into())
 }
 

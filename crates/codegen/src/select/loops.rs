@@ -66,6 +66,7 @@ impl Selector<'_> {
                 is_pipelined: false,
                 origin: self.forest.origin(self.func, lp),
                 iterations: self.forest.hints(self.func, lp).and_then(|hints| hints.iterations),
+                most_passes: self.forest.hints(self.func, lp).and_then(|hints| hints.most_passes),
             };
             self.out.get_mut().loops.push(made);
         }

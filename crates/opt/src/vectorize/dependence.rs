@@ -377,10 +377,11 @@ impl<'a> Pair<'a> {
         for lp in self.shared().iter().filter(|lp| self.plan.reorders(lp)) {
             let is_vector_body =
                 self.plan.across(lp).is_some() && lp.is_innermost() && !lp.is_reordered;
-            let is_lone_store = std::ptr::eq(stores, other) && stores.members.len() == 1;
+            let meets_only_itself = std::ptr::eq(stores, other)
+                && (stores.members.len() == 1 || self.are_scattered_fields(lp));
             match self.lane_stride() {
                 // The lanes of one scatter are written in order.
-                _ if is_vector_body && is_lone_store => {}
+                _ if is_vector_body && meets_only_itself => {}
                 Some((block, stride)) if is_vector_body => {
                     let is_hit = |(store, access): (Member, Member)| {
                         let earliest = if access.access.is_store { 1 - block } else { 1 };
@@ -401,6 +402,22 @@ impl<'a> Pair<'a> {
             }
         }
         Some(condition)
+    }
+
+    /// Whether the stores are to different fields of records, which the iterations of `lp` pick
+    /// in no regular way.
+    fn are_scattered_fields(&mut self, lp: &NestLoop) -> bool {
+        let (stores, (low, high)) = (self.stores, self.stores.bounds());
+        let is_shared = |(a, b): (Member, Member)| a.id != b.id && a.overlaps(&b, 0);
+        if self.lane_stride().is_some() || stores.pairs(stores).any(is_shared) {
+            return false;
+        }
+        let place = stores.address.terms_with(|atom| self.graph.varies(atom).has(lp.depth));
+        // Only a power of two still divides an offset that wraps.
+        let offset = self.graph.sum_of(&place);
+        let (span, wraps) = (high - low, !self.graph.fits(offset, Width::signed(31)));
+        let sizes = [(span as u64).next_power_of_two() as i64, span];
+        sizes[..if wraps { 1 } else { 2 }].iter().any(|&size| place.divided_exactly(size).is_some())
     }
 
     /// The condition on which no two iterations of `lp` touch the same byte. Taking the loops in

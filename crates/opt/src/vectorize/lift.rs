@@ -76,6 +76,8 @@ struct Lifter<'a> {
     /// The loop that was read last, with its guard.
     last_loop: Option<(Loop, Node, Survey)>,
     promoted: Option<interchange::Promoted>,
+    /// For each loop, the conditional loads whose bytes every iteration accesses in some way.
+    certain_loads: FxHashMap<Loop, Vec<Value>>,
     work: usize,
 }
 
@@ -115,6 +117,7 @@ pub fn lift(source: &Source, root: Loop, reading: &Reading) -> Result<(Graph, Ne
         merged_trips: None,
         last_loop: None,
         promoted: None,
+        certain_loads: FxHashMap::default(),
         work: 0,
     };
     lifter.read_loop(root, Graph::TRUE)?;
@@ -287,7 +290,9 @@ impl Lifter<'_> {
             carries.push(self.carry_for(phi, initial, None)?);
         }
         self.open.push(OpenBody::new(guard));
+        self.certain_loads.remove(&lp);
         self.read_body(lp, Graph::TRUE)?;
+        self.note_certain_loads(lp);
         let mut roles = Vec::new();
         // A shift is cheaper to carry than to compute, which pays only for a loop across lanes.
         let (func, is_innermost) = (self.func, self.source.forest.is_innermost(lp));
@@ -447,10 +452,11 @@ impl Lifter<'_> {
         self.as_type(self.carries[id.index()].last, ty)
     }
 
-    /// Reads one iteration of `lp` into the open body, to be run on the condition `mask`.
-    fn read_body(&mut self, lp: Loop, mask: Node) -> Result<()> {
+    /// Reads one iteration of `lp` into the open body, to be run on the condition `entered`.
+    fn read_body(&mut self, lp: Loop, entered: Node) -> Result<()> {
         let (func, forest) = (self.func, self.source.forest);
-        let mut masks = Masks::new(lp, forest.header(lp), mask);
+        let mut masks = Masks::new(lp, forest.header(lp), entered);
+        let certain = self.certain_loads.get(&lp).cloned().unwrap_or_default();
         for &block in forest.blocks(lp) {
             match forest.loop_of(block).expect("the block is in a loop") {
                 own if own == lp => {}
@@ -472,6 +478,7 @@ impl Lifter<'_> {
                     Op::Phi if block == forest.header(lp) => continue,
                     Op::Phi => Some(self.merge(&mut masks, inst, block)?),
                     Op::Br | Op::CondBr | Op::Switch => None,
+                    _ if certain.contains(&inst) => self.instruction(inst, entered)?,
                     _ => self.instruction(inst, mask)?,
                 };
                 self.values.extend(node.map(|node| (inst, node)));

@@ -332,6 +332,7 @@ impl Emitter<'_> {
         let hints = LoopHints {
             start: lp.hints.start,
             may_rotate: lp.hints.unroll != UnrollHint::Disable && !self.is_remainder,
+            most_passes: u32::try_from((self.graph.range(piece.count).high - 1) / step + 1).ok(),
             must_progress: true,
             vectorized: true,
             independent: lp.is_innermost() && !self.design.safety.recurrent.contains(&lp.header),

@@ -449,6 +449,7 @@ impl Emitter<'_> {
                 Recurrence::Reduction(fold, terms) => {
                     let in_lanes = self.in_whole_lanes(&reducer, *id, *fold, terms)?;
                     let mut folded = self.fold_lanes(in_lanes, self.so_far(&reducer, *id));
+                    let lane_bits = self.func.ty(folded).bits();
                     if !ty.is_float() {
                         let signed = match in_lanes {
                             Fold::Extremum { signed, .. } => signed,
@@ -459,6 +460,10 @@ impl Emitter<'_> {
                     let is_fresh = match fold {
                         Fold::Float(Op::Binary(BinOp::FAdd), flags) => {
                             flags.contains(Flags::NSZ) && self.func.is_zero(old)
+                        }
+                        &Fold::Extremum { greatest, signed } if in_lanes == *fold => {
+                            let range = Width { bits: lane_bits.min(ty.bits()), signed }.range();
+                            old == self.func.int(ty, if greatest { range.low } else { range.high })
                         }
                         _ => false,
                     };

@@ -18,6 +18,9 @@ impl Emitter<'_> {
                 self.remembered(node, Form::Scalar(ty), |this| this.make_other(node))
             }
             (Type::I32 | Type::I64, _) => self.scalar(node, ty.bits()),
+            (Type::Int(_), _) if let Some(constant) = self.graph.as_int(node) => {
+                Ok(self.func.int(ty, constant))
+            }
             _ => self.remembered(node, Form::Scalar(ty), |this| {
                 let low = this.graph.low_bits(node, ty.bits());
                 let wide = this.scalar(low, ty.bits().next_multiple_of(32))?;

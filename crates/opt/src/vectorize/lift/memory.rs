@@ -7,6 +7,7 @@ use super::Lifter;
 use crate::vectorize::graph::{AccessId, CarryId, Depth, Graph, Kind, Node, Width};
 use crate::vectorize::nest::{Access, NestLoop, Step, accesses_of, loops_of};
 use crate::vectorize::refusal::{Refusal, Result};
+use heliac_analysis::Loop;
 use heliac_ir::{Flags, Id, MdKind, Op, Value};
 
 /// The most accesses in one body, since each is compared with all the others.
@@ -116,6 +117,28 @@ impl Lifter<'_> {
             }
         }
         sides == [true; 2]
+    }
+
+    /// Notes the loads of the open body that need no condition, because the same bytes are
+    /// accessed wherever it fails, as in both arms of an `if`.
+    pub(super) fn note_certain_loads(&mut self, lp: Loop) {
+        let steps = &self.open[self.depth()].steps;
+        let all: Vec<&Access> = accesses_of(steps).map(|id| &self.accesses[id.index()]).collect();
+        let mut certain = Vec::new();
+        for load in all.iter().filter(|access| !access.is_store && access.mask != Graph::TRUE) {
+            let same = all.iter().filter(|other| {
+                other.address == load.address && other.ty == load.ty && other.align >= load.align
+            });
+            if same.fold(Graph::FALSE, |any, other| self.graph.or(any, other.mask)) == Graph::TRUE {
+                let is_own = |inst: &&Value| {
+                    matches!(self.func.op(**inst), Some(Op::Load(_)))
+                        && self.func.block_of(**inst).and_then(|at| self.source.forest.loop_of(at))
+                            == Some(lp)
+                };
+                certain.extend(load.insts.iter().filter(is_own));
+            }
+        }
+        self.certain_loads.insert(lp, certain);
     }
 
     fn load_at(&mut self, depth: Depth, mut access: Access) -> Node {
