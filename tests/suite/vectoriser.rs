@@ -66,6 +66,11 @@ fn bounded_indices() {
 }
 
 #[test]
+fn parts_of_one_array() {
+    check("parts", "-O3", &["-O2"]);
+}
+
+#[test]
 fn reductions() {
     check("reductions", "-O3", &["-O2", "-Os"]);
 }

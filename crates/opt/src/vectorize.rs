@@ -30,7 +30,7 @@ pub use price::{BlockPrice, Pricer};
 
 use crate::{Context, RemarkKind, canonical};
 use heliac_analysis::{Evolution, LoopForest};
-use heliac_ir::{Builder, FnFlags, Function, UnrollHint};
+use heliac_ir::{Block, Builder, FnFlags, Function, UnrollHint};
 use heliac_target::VectorUnit;
 use search::{Choice, Search};
 
@@ -54,19 +54,61 @@ pub fn run(func: &mut Function, cx: &mut Context) {
         totals::join_accumulators(func, &forest, lp);
     }
     let forest = split::split_loops(func, forest, cx, unit);
-    let outcome = with_source(func, &forest, cx, |source| Search::new(source, cx, unit).run());
+    let outcome =
+        with_source(func, &forest, cx, |source| Search::new(source, cx, unit).run(forest.roots()));
     for (origin, refusal) in outcome.refusals {
         cx.missed(func, origin, format_args!("not vectorised: {refusal}"));
     }
     if outcome.choices.is_empty() {
         return;
     }
-    for choice in outcome.choices {
+    let mut doubted = Vec::new();
+    for mut choice in outcome.choices {
         if func.decisions.allow("vectorised a nest", choice.nest.root().origin) {
-            apply(func, cx, &forest, unit, choice);
+            let header = choice.nest.boundary.header;
+            match choice.safety.is_doubtful {
+                true => doubted.push(header),
+                false => keep_scalar(func, &forest, header),
+            }
+            let forms = apply(func, cx, unit, &mut choice);
+            report(func, cx, choice, &forms);
         }
     }
+    if !doubted.is_empty() {
+        vectorise_copies(func, cx, unit, &doubted);
+    }
     crate::cleanup::clean_up(func, cx.module);
+}
+
+/// Keeps later passes from growing the nest at `header`, which is to be a scalar copy.
+fn keep_scalar(func: &mut Function, forest: &LoopForest, header: Block) {
+    let Some(root) = forest.headed_by(header) else { return };
+    for lp in forest.loops().filter(|&lp| forest.contains_loop(root, lp)) {
+        let latch = forest.latch(func, lp).expect("the nest is canonical");
+        let hints = func.details_mut(func.terminator(latch)).loop_hints.get_or_insert_default();
+        (hints.vectorized, hints.unroll) = (true, UnrollHint::Disable);
+    }
+}
+
+/// Vectorises in a simpler way the scalar copies that doubtful checks lead to. The rows that an
+/// overlap-add updates do meet, which rules out jamming them but not running along each.
+fn vectorise_copies(func: &mut Function, cx: &mut Context, unit: VectorUnit, headers: &[Block]) {
+    let forest = canonical::canonicalise_loops(func);
+    canonical::close_loops(func, &forest);
+    let roots = headers.iter().filter_map(|&header| forest.headed_by(header));
+    let outcome = with_source(func, &forest, cx, |source| {
+        Search::new(source, cx, unit).for_second_copies().run(roots)
+    });
+    headers.iter().for_each(|&header| keep_scalar(func, &forest, header));
+    for mut choice in outcome.choices {
+        let origin = choice.nest.root().origin;
+        if func.decisions.allow("vectorised a second copy of a nest", origin) {
+            apply(func, cx, unit, &mut choice);
+            let plan = choice.plan.display(&choice.nest);
+            let text = format!("where parts of one array meet, a second copy runs: {plan}");
+            cx.remark(RemarkKind::Analysis, func, origin, text);
+        }
+    }
 }
 
 fn with_source<T>(
@@ -80,44 +122,35 @@ fn with_source<T>(
     work(&lift::Source { func, module: cx.module, forest, evolution: &evolution, expected })
 }
 
-/// Puts the code for a plan beside the nest, which stays as the way out of a failed check.
+/// Puts the code for a plan beside the nest, which stays as the way out of a failed check. Returns
+/// the forms of access that the code uses.
 fn apply(
     func: &mut Function,
-    cx: &mut Context,
-    forest: &LoopForest,
+    cx: &Context,
     unit: VectorUnit,
-    choice: Choice,
-) {
-    let Choice { mut graph, nest, plan, safety, gain, rejected } = choice;
+    choice: &mut Choice,
+) -> Vec<&'static str> {
+    let Choice { graph, nest, plan, safety, .. } = choice;
     let edges = nest.boundary;
-    let root = forest.headed_by(edges.header).expect("the nest's root is a loop");
-    for lp in forest.loops().filter(|&lp| forest.contains_loop(root, lp)) {
-        let latch = forest.latch(func, lp).expect("the nest is canonical");
-        let hints = func.details_mut(func.terminator(latch)).loop_hints.get_or_insert_default();
-        (hints.vectorized, hints.unroll) = (true, UnrollHint::Disable);
-    }
     let fallback = func.split_edge(edges.preheader, edges.header);
     let start = func.add_block_after(edges.preheader);
     func.retarget(edges.preheader, fallback, start);
-    let design = emit::Design {
-        nest: &nest,
-        plan: &plan,
-        safety: &safety,
-        target: cx.target,
-        unit,
-        options: cx.options,
-    };
-    let emitted = emit::emit(func, &mut graph, design, &Default::default(), (start, fallback));
+    let design = emit::Design { nest, plan, safety, target: cx.target, unit, options: cx.options };
+    let emitted = emit::emit(func, graph, design, &Default::default(), (start, fallback));
     let emitted = emitted.expect("the plan was written once already, to be priced");
     Builder::at_end(func, emitted.end).br(edges.exit);
     for (&(phi, ..), value) in nest.results.iter().zip(emitted.results) {
         func.set_incoming(phi, emitted.end, value);
     }
+    emitted.forms
+}
 
+fn report(func: &Function, cx: &mut Context, choice: Choice, forms: &[&str]) {
+    let Choice { nest, plan, safety, gain, rejected, .. } = choice;
     let origin =
         plan.across.and_then(|across| nest.find(across.header)).unwrap_or(nest.root()).origin;
     let mut text = format!("vectorised: {}", plan.display(&nest));
-    emitted.forms.iter().for_each(|form| text += &format!("; {form}"));
+    forms.iter().for_each(|form| text += &format!("; {form}"));
     cx.passed(func, origin, text);
     let [long, short] = gain;
     let text = format!(

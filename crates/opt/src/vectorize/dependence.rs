@@ -11,7 +11,9 @@
 //!
 //! What cannot be proved becomes a condition, tested once outside the nest.
 
-use super::graph::{AccessId, Class, Depth, Graph, Kind, Node, Place, Poly, Width};
+mod extent;
+
+use super::graph::{AccessId, Class, Graph, Kind, Node, Poly, Width};
 use super::lift::Source;
 use super::nest::{Access, Nest, NestLoop, Step};
 use super::plan::Plan;
@@ -28,6 +30,8 @@ pub struct Safety {
     pub checks: Vec<Node>,
     /// How many of those are about overlap.
     pub overlap_checks: usize,
+    /// One is between the loads and stores of one array, so that sound callers may fail it.
+    pub is_doubtful: bool,
     /// The loads that a store of the nest may overwrite.
     pub ordered: FxHashSet<AccessId>,
     /// The stores that must be made one lane at a time, in the source's order.
@@ -196,6 +200,9 @@ impl<'a> Dependences<'a> {
             safety
                 .recurrent
                 .extend(stores.body().filter(|_| is_read && (pair.is_recurrent || !is_separated)));
+            let [base, other_base] = [stores, other].map(|group| graph.base_of(&group.address));
+            let is_update = base.is_some() && base == other_base && !other.first().is_store;
+            safety.is_doubtful |= condition != Graph::TRUE && is_update;
             if condition != Graph::TRUE && !safety.checks.contains(&condition) {
                 safety.checks.push(condition);
                 safety.overlap_checks += 1;
@@ -227,13 +234,6 @@ struct Pair<'a> {
     is_recurrent: bool,
 }
 
-/// The bytes that a group may touch: `length` of them from `start`, if `holds`.
-struct Extent {
-    start: Poly,
-    length: Poly,
-    holds: Node,
-}
-
 impl<'a> Pair<'a> {
     fn condition(&mut self) -> Result<Node> {
         let (store, other) = (self.stores.first().origin, self.other.first().origin);
@@ -242,6 +242,9 @@ impl<'a> Pair<'a> {
         let condition = if distance.is_zero() && is_aligned {
             self.is_ordered = true;
             self.in_step().unwrap_or(Graph::FALSE)
+        } else if self.are_apart_in_each_run(&distance) {
+            self.is_ordered = true;
+            Graph::TRUE
         } else if let Some(in_order) = self.keeps_order() {
             self.is_ordered = true;
             let apart = (in_order != Graph::TRUE).then(|| self.disjoint()).flatten();
@@ -301,6 +304,28 @@ impl<'a> Pair<'a> {
             && !lp.is_innermost()
             && !lp.is_reordered
             && !around.iter().any(|outer| self.plan.reorders(outer))
+    }
+
+    /// Whether the groups are parts of one array that stay apart for a whole run of the only loop
+    /// that is reordered, as the halves of a butterfly do.
+    fn are_apart_in_each_run(&mut self, distance: &Poly) -> bool {
+        let (stores, other) = (self.stores, self.other);
+        let Some(((_, stride), (lp, around))) = self.lane_stride().zip(stores.path.split_last())
+        else {
+            return false;
+        };
+        if around.iter().any(|outer| self.plan.reorders(outer))
+            || stores.left_loop()
+            || other.left_loop()
+            || self.graph.poly_varies(distance).has(lp.depth)
+            || distance.atoms().any(|atom| self.graph.class(atom) != Class::Int)
+        {
+            return false;
+        }
+        let reach = self.graph.poly(lp.trips, 32).plus_int(-1).times_int(stride.abs());
+        let (a, b) = (stores.bounds(), other.bounds());
+        let gaps = [distance.plus_int(a.0 - b.1), distance.times_int(-1).plus_int(b.0 - a.1)];
+        gaps.iter().any(|gap| self.is_never_negative(&gap.minus(&reach), 1))
     }
 
     /// For groups in different bodies, the condition on which the plan leaves them in the source's
@@ -461,8 +486,8 @@ impl<'a> Pair<'a> {
         Some(condition)
     }
 
-    /// The condition on which a distance in bytes is not negative, if it can be tested in advance.
-    fn non_negative(&mut self, poly: &Poly) -> Option<Node> {
+    /// Whether a distance in bytes cannot be negative once each loop has so many `trips`.
+    fn is_never_negative(&self, poly: &Poly, trips: i128) -> bool {
         let is_count = |atom: Node| {
             let is_it = |trips: &Poly| {
                 trips.constant() == 0
@@ -473,14 +498,20 @@ impl<'a> Pair<'a> {
         };
         let mut least = Some(i128::from(poly.constant()));
         for (scale, factors) in poly.terms() {
-            let mut lows = factors
-                .map(|atom| self.graph.range(atom).low.max(if is_count(atom) { 1 } else { -1 }));
+            let mut lows = factors.map(|atom| {
+                self.graph.range(atom).low.max(if is_count(atom) { trips } else { -1 })
+            });
             let product = lows.try_fold(i128::from(scale), |all, low| {
                 (all >= 0 && low >= 0).then(|| all.saturating_mul(low))
             });
             least = least.zip(product).map(|(a, b)| a.saturating_add(b));
         }
-        if least.is_some_and(|least| least >= 0) {
+        least.is_some_and(|least| least >= 0)
+    }
+
+    /// The condition on which a distance in bytes is not negative, if it can be tested in advance.
+    fn non_negative(&mut self, poly: &Poly) -> Option<Node> {
+        if self.is_never_negative(poly, 1) {
             return Some(Graph::TRUE);
         }
         let (node, zero) = (self.graph.sum_of(poly), self.graph.int(0));
@@ -542,151 +573,5 @@ impl<'a> Pair<'a> {
             self.graph.wrap(node, Width::unsigned(32))
         });
         self.graph.at_least(a, b)
-    }
-
-    fn disjoint(&mut self) -> Option<Node> {
-        let (a, b) = (self.extent(self.stores, 0)?, self.extent(self.other, 0)?);
-        let holds = self.graph.and(a.holds, b.holds);
-        let ahead = b.start.minus(&a.start);
-        let behind = ahead.times_int(-1);
-        if ahead.atoms().all(|atom| self.graph.class(atom) != Class::Pointer) {
-            for (gap, length) in [(&ahead, &a.length), (&behind, &b.length)] {
-                if self.non_negative(&gap.minus(length)) == Some(Graph::TRUE) {
-                    return Some(holds);
-                }
-            }
-            let overlaps = [(&ahead, &a.length), (&behind, &b.length)].map(|(gap, length)| {
-                self.non_negative(&length.minus(gap).plus_int(-1)) == Some(Graph::TRUE)
-            });
-            if overlaps == [true; 2] {
-                return Some(Graph::FALSE);
-            }
-            // Parts of one array that start close together would fail the test nearly always.
-            let is_close = ahead.as_int().is_some_and(|gap| gap.abs() <= 64);
-            if ahead.is_zero() || is_close && !self.other.left_loop() {
-                return Some(Graph::FALSE);
-            }
-        }
-        let (first, second) = (self.at_least(&ahead, &a.length), self.at_least(&behind, &b.length));
-        let apart = self.graph.and(first, second);
-        Some(self.graph.and(holds, apart))
-    }
-
-    /// For parts of one array that a loop steps through by the same run-time stride, as two
-    /// columns of a matrix are: in each step, both lie side by side within that stride.
-    fn interleaved(&mut self, distance: &Poly) -> Option<Node> {
-        let is_offset = distance.atoms().all(|atom| self.graph.class(atom) == Class::Int);
-        if !is_offset || distance.is_zero() {
-            return None;
-        }
-        let (depth, stride) = self.shared().iter().find_map(|lp| {
-            let stride = self.graph.stride(&self.stores.address, lp.depth)?;
-            let is_plain = self.graph.poly_depth(&stride) == 0
-                && stride.as_int().is_none()
-                && !self.graph.poly_varies(distance).has(lp.depth);
-            is_plain.then_some((lp.depth, stride))
-        })?;
-        let (a, b) = (self.extent(self.stores, depth)?, self.extent(self.other, depth)?);
-        let mut either = Graph::FALSE;
-        for (first, second) in [(&a, &b), (&b, &a)] {
-            let ahead = second.start.minus(&first.start);
-            if ahead.terms().any(|(scale, _)| scale > 0) {
-                let room = stride.minus(&second.length);
-                let [after, within] =
-                    [(&ahead, &first.length), (&room, &ahead)].map(|(a, b)| self.at_least(a, b));
-                let is_wide = self.non_negative(&room)?;
-                let fits = self.graph.and(after, within);
-                let fits = self.graph.and(fits, is_wide);
-                either = self.graph.or(either, fits);
-            }
-        }
-        let holds = self.graph.and(a.holds, b.holds);
-        Some(self.graph.and(holds, either))
-    }
-
-    /// The term of an address that is a multiple of `counter >> k`, with its last value.
-    fn slow_index(&mut self, address: &Poly, lp: &NestLoop) -> Option<(Poly, Poly)> {
-        let (counter, graph) = (self.graph.counter(lp.depth), &*self.graph);
-        let is_it = |atom: Node| {
-            let (kind, [number, count, _]) = graph.get(atom);
-            kind == Kind::Shr && graph.same(number, counter) && graph.as_int(count).is_some()
-        };
-        let index = address.atoms().find(|&atom| is_it(atom) && graph.depth(lp.trips) == 0)?;
-        let (rest, scale) = address.split(index);
-        scale.as_int().filter(|scale| (1..=64).contains(scale))?;
-        let last = self.graph.add_int(lp.trips, -1);
-        let last = self.graph.shr(last, self.graph.get(index).1[1]);
-        Some((address.minus(&rest), self.graph.poly(last, 32).times(&scale)))
-    }
-
-    /// The least that an irregular part of a group's address can be, and how much more.
-    fn reach(&mut self, offset: &Poly, group: &Group) -> Option<Extent> {
-        /// A wider range would often hold the other buffers too, in a small memory.
-        const TIGHT_BITS: u32 = 13;
-        const MAX_BITS: u32 = 25;
-        let graph = &mut *self.graph;
-        let offset = graph.sum_of(offset);
-        let range = graph.range(offset);
-        let fixed = range.fits(MAX_BITS, true).then(|| Extent {
-            start: Poly::int(32, range.low as i64),
-            length: Poly::int(32, (range.high - range.low) as i64),
-            holds: Graph::TRUE,
-        });
-        if range.fits(TIGHT_BITS, true) || graph.class(offset) != Class::Int {
-            return fixed;
-        }
-        let mut facts = graph.conjuncts(group.first().mask);
-        facts.retain(|&fact| group.members.iter().all(|one| graph.implies(one.access.mask, fact)));
-        let trips = group.path.iter().map(|lp| lp.trips).collect();
-        let [low, high] = graph.bounds(offset, &Place { facts, trips });
-        let (spread, limit) = (graph.sub(high, low), graph.int(1 << MAX_BITS));
-        let is_open = |end| graph.as_int(end).is_some_and(|end| end.abs() >> MAX_BITS != 0);
-        if is_open(low) || is_open(high) || !graph.fits(spread, Width::signed(64)) {
-            return fixed;
-        }
-        // The spread is negative only if the access is never made.
-        let holds = graph.less(spread, limit);
-        let (start, length) = (graph.poly(low, 32), graph.poly(spread, 32));
-        Some(Extent { start, length, holds }).filter(|_| holds != Graph::FALSE).or(fixed)
-    }
-
-    /// The loop at `fixed`, if that is not 0, stays in its first iteration.
-    fn extent(&mut self, group: &Group, fixed: Depth) -> Option<Extent> {
-        let (low, high) = group.bounds();
-        let (mut start, mut length) = (group.address.plus_int(low), Poly::int(32, high - low));
-        for lp in group.path.iter().filter(|lp| lp.depth != fixed) {
-            if let Some((term, reach)) = self.slow_index(&start, lp) {
-                (start, length) = (start.minus(&term), length.plus(&reach));
-            }
-        }
-        // An index that is not an induction may still be bounded, as that of a table is.
-        let graph = &*self.graph;
-        let irregular = start.terms_with(|atom| {
-            graph.depth(atom) > 0 && !matches!(graph.kind(atom), Kind::Counter(_))
-        });
-        let Extent { start: least, length: spread, mut holds } = self.reach(&irregular, group)?;
-        (start, length) = (start.minus(&irregular).plus(&least), length.plus(&spread));
-        for lp in &group.path {
-            let (rest, stride) = start.split(self.graph.counter(lp.depth));
-            if lp.depth == fixed {
-                start = rest;
-                continue;
-            }
-            let mut reach = stride.times(&self.graph.poly(lp.trips, 32).plus_int(-1));
-            if self.graph.poly_depth(&reach) > 0 {
-                return None;
-            }
-            start = rest;
-            if stride.constant() <= 0 && stride.terms().all(|(scale, _)| scale < 0) {
-                (start, reach) = (start.plus(&reach), reach.times_int(-1));
-                let falls = self.non_negative(&stride.times_int(-1))?;
-                holds = self.graph.and(holds, falls);
-            } else {
-                let rises = self.non_negative(&stride)?;
-                holds = self.graph.and(holds, rises);
-            }
-            length = length.plus(&reach);
-        }
-        Some(Extent { start, length, holds })
     }
 }

@@ -40,6 +40,8 @@ const HOPELESS: f64 = 0.35;
 const KERNEL_INSTS: usize = 250;
 /// Scalar loops are yet to be unrolled, which a trial of one does not show.
 const UNROLLING_GAIN: f64 = 0.92;
+/// A second copy of a nest may never run, so its bytes count for more.
+const SECOND_COPY_SIZE_WEIGHT: f64 = 0.5;
 
 pub struct Choice {
     pub graph: Graph,
@@ -92,6 +94,8 @@ pub struct Search<'a> {
     for_size: bool,
     is_kernel: bool,
     size_weight: f64,
+    /// The code is for the callers that fail a doubtful check, so it must not have one itself.
+    is_second_copy: bool,
 }
 
 impl<'a> Search<'a> {
@@ -104,13 +108,18 @@ impl<'a> Search<'a> {
             OptLevel::O3 => 0.1,
             _ => 0.25,
         };
-        Self { source, cx, unit, for_size, is_kernel, size_weight }
+        Self { source, cx, unit, for_size, is_kernel, size_weight, is_second_copy: false }
     }
 
-    pub fn run(&self) -> Outcome {
+    /// Looks only for simple and small plans, without doubtful checks.
+    pub fn for_second_copies(self) -> Self {
+        Self { is_second_copy: true, size_weight: SECOND_COPY_SIZE_WEIGHT, ..self }
+    }
+
+    pub fn run(&self, roots: impl Iterator<Item = Loop>) -> Outcome {
         let Source { func, forest, .. } = *self.source;
         let mut outcome = Outcome::default();
-        for best in forest.roots().map(|root| self.best(root)) {
+        for best in roots.map(|root| self.best(root)) {
             outcome.refusals.extend(best.refusals);
             for entry in best.entries {
                 let origin = forest.origin(func, entry.root);
@@ -228,7 +237,7 @@ impl<'a> Search<'a> {
             true => f64::MAX,
             false => self.to_beat(scalar) - self.score(whole(one, scalar)),
         };
-        if lead(&race.candidates[0], scalar) > -HOPELESS {
+        if lead(&race.candidates[0], scalar) > -HOPELESS && !self.is_second_copy {
             race.develop();
         }
         let mut ranked = race.leaders(REPORTED, f64::MAX);

@@ -95,6 +95,9 @@ impl<'a> Race<'a> {
         if self.search.for_size && !safety.checks.is_empty() && !lp.is_some_and(is_forced) {
             return Err(Refusal::ChecksForSize);
         }
+        if self.search.is_second_copy && safety.is_doubtful {
+            return Err(Refusal::Unprofitable);
+        }
         let trial = self.trial(reading, &plan, &safety)?;
         let (price, is_plain) = (trial.rough_price(self.search.cx), trial.is_plain);
         self.candidates.push(Candidate { reading, plan, safety, price, is_plain });
