@@ -4,7 +4,11 @@ use crate::kit::{Board, Compiler, Program, heliac, refusal};
 
 #[test]
 fn invalid_input_is_refused_with_its_place() {
-    let inputs = [("define i32 @f(i32 %x) naked {\nret i32 %x\n}", "naked function")];
+    let inputs = [
+        ("define i32 @f(i32 %x) naked {\nret i32 %x\n}", "naked function"),
+        ("%x = add i32 1, 2", "expected `type`"),
+        ("%unused = type { i8 }\nret void\n}", "the end of the definition"),
+    ];
     for (input, expected) in inputs {
         let message = refusal("compile -O3 --verify-each -", input);
         assert!(message.starts_with("<stdin>:") && message.contains(expected), "{message}");
@@ -52,6 +56,46 @@ fn a_vector_arrives_partly_in_registers_and_partly_on_the_stack() {
         int main(void) { printf("%d %d %d\n", pick(all, 1), pick(all, 6), pick(all, 31)); }"#;
     let program = Program::new(Board::M55).c(Compiler::Clang, "-O1", main);
     program.source(Compiler::Heliac, "-O2", "ll", ir).assert_prints("7 8 9\n", "a split vector");
+}
+
+/// More values are live than may share spill slots, and each vector is passed as a long array.
+#[test]
+fn very_long_vectors_are_passed_and_spilled() {
+    let ir = "
+        define void @mix(V %a, V %b, ptr %to) noinline {
+          %sum = add V %a, %b
+          store volatile V %sum, ptr %to, align 4
+          %product = mul V %sum, %a
+          %result = xor V %product, %b
+          store volatile V %result, ptr %to, align 4
+          ret void
+        }
+        define void @twice(ptr %p, ptr %q, ptr %to) {
+          %a = load V, ptr %p, align 4
+          %b = load V, ptr %q, align 4
+          call void @mix(V %a, V %b, ptr %to)
+          %c = load V, ptr %to, align 4
+          call void @mix(V %c, V %a, ptr %to)
+          %d = load V, ptr %to, align 4
+          %e = sub V %d, %b
+          store V %e, ptr %to, align 4
+          ret void
+        }"
+    .replace('V', "<1024 x i32>");
+    let main = r#"
+        int printf(const char *, ...);
+        void twice(unsigned *, unsigned *, unsigned *);
+        unsigned a[1024], b[1024], out[1024];
+        static unsigned mix(unsigned x, unsigned y) { return (x + y) * x ^ y; }
+        int main(void) {
+          int right = 0;
+          for (unsigned i = 0; i < 1024; i++) a[i] = i * 2654435761u + 1, b[i] = i * i + 7;
+          twice(a, b, out);
+          for (int i = 0; i < 1024; i++) right += out[i] == mix(mix(a[i], b[i]), a[i]) - b[i];
+          printf("%d\n", right);
+        }"#;
+    let program = Program::new(Board::M55).c(Compiler::Clang, "-O1", main);
+    program.source(Compiler::Heliac, "-O2", "ll", &ir).assert_prints("1024\n", "long vectors");
 }
 
 #[test]

@@ -10,6 +10,7 @@ macro_rules! ops {
 }
 
 mod abi;
+mod aggregates;
 mod assembly;
 mod calls;
 mod conditions;
@@ -42,7 +43,7 @@ use heliac_target::{Features, Subtarget};
 use loops::CountedLoop;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use widths::Extension;
 
 /// The registers of one value: two for an `i64`, and those of its members for an aggregate.
@@ -181,12 +182,8 @@ impl Selector<'_> {
             Op::Asm(asm) => self.inline_assembly(value, &asm),
             _ if inst.is_terminator() => self.terminator(value).map(|()| Regs::new()),
             Op::Freeze => Ok(self.frozen(args[0])),
-            Op::ExtractValue(path) => Ok(self.regs(args[0])[self.member(args[0], &path)].into()),
-            Op::InsertValue(path) => {
-                let mut regs = self.regs(args[0]);
-                regs[self.member(args[0], &path)].copy_from_slice(&self.regs(args[1]));
-                Ok(regs)
-            }
+            Op::ExtractValue(path) => Ok(self.extract_member(args[0], &path)),
+            Op::InsertValue(_) => Ok(self.insert_members(value)),
             Op::Cast(CastOp::Bitcast) if !involves(Type::is_mask) => Ok(self.bitcast(args[0], ty)),
             Op::Intrinsic(Intrinsic::Mve(_) | Intrinsic::MvePredicated(_)) => self.vector(value),
             _ if involves(Type::is_vector) => self.vector(value),
@@ -265,17 +262,6 @@ impl Selector<'_> {
         }
     }
 
-    /// Which of an aggregate's registers hold the member at `path`.
-    fn member(&self, aggregate: Value, path: &[u32]) -> std::ops::Range<usize> {
-        let (mut ty, mut start) = (self.ty(aggregate), 0);
-        for &index in path {
-            let member = |index: u32| ty.member(index.into()).map_or(Type::Void, |(ty, _)| ty);
-            start += (0..index).map(|before| self.banks(member(before)).len()).sum::<usize>();
-            ty = member(index);
-        }
-        start..start + self.banks(ty).len()
-    }
-
     fn regs(&self, value: Value) -> Regs {
         if let ValueKind::Const(constant) = self.func.kind(value) {
             return self.constant(constant);
@@ -284,21 +270,30 @@ impl Selector<'_> {
             return smallvec![self.op(Opcode::SlotAddress, ops![Operand::Slot(slot), 0])];
         }
         if let Some(slots) = self.stack_arguments.get(&value) {
-            let load = |(&slot, bank)| {
-                self.emit(self.inst_in(bank, Opcode::Argument, ops![Operand::Slot(slot)]))
-            };
-            return slots.iter().zip(self.banks(self.ty(value))).map(load).collect();
+            return self.load_arguments(slots, self.ty(value));
         }
         self.promise(value)
     }
 
+    /// A value that arrived on the stack, with a slot for each of its registers.
+    fn load_arguments(&self, slots: &[SlotId], ty: Type) -> Regs {
+        let load = |(&slot, bank)| {
+            self.emit(self.inst_in(bank, Opcode::Argument, ops![Operand::Slot(slot)]))
+        };
+        slots.iter().zip(self.banks(ty)).map(load).collect()
+    }
+
     /// The registers that selecting `value` will define.
     fn promise(&self, value: Value) -> Regs {
+        (*self.promised_regs(value)).into()
+    }
+
+    fn promised_regs(&self, value: Value) -> Ref<'_, [Reg]> {
         if self.promised.borrow()[value].is_empty() {
             let banks = self.banks(self.stored_as(value));
             self.promised.borrow_mut()[value] = banks.iter().map(|&b| self.new_reg(b)).collect();
         }
-        self.promised.borrow()[value].clone()
+        Ref::map(self.promised.borrow(), |promised| &promised[value][..])
     }
 
     /// The one register of a value, or the low one of an `i64`.

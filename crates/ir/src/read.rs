@@ -109,7 +109,7 @@ impl Reader<'_> {
             (self.at, self.function) = (range.start, None);
             match entity {
                 Entity::Header => self.header()?,
-                Entity::Type => continue,
+                Entity::Type => self.skip_type_definition()?,
                 Entity::Attributes => self.attribute_group()?,
                 Entity::Node => self.node_definition()?,
                 Entity::Comdat => self.comdat_definition()?,

@@ -4,7 +4,10 @@ use heliac_ir::{Id, Table};
 use heliac_machine::{
     BlockId, Guard, Inst, MachineFunction, Memory, Opcode, Operand, Reg, Slot, SlotId, Traits,
 };
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// A slot that is written while more than so many are live is not shared, which bounds the work.
+const MAX_LIVE: usize = 256;
 
 /// Slots whose values core registers hold.
 type Held = Vec<(SlotId, Reg)>;
@@ -84,36 +87,68 @@ pub(super) fn share_slots(func: &mut MachineFunction) {
             changed |= std::mem::replace(&mut entering[block], live).len() != entering[block].len();
         }
     }
-    let (mut dead, mut neighbours) = (Vec::new(), Table::<SlotId, BTreeSet<SlotId>>::default());
+    let (mut dead, mut conflicts) = (Vec::new(), Conflicts::default());
     for &block in &func.order {
+        let mut places = BTreeSet::new();
         walk(func, block, &mut leaving(&entering, block), |at, slot, live| {
-            if !live.contains(&slot) {
-                return dead.push((block, at));
-            }
-            for &other in live {
-                neighbours[slot].insert(other);
-                neighbours[other].insert(slot);
+            match live.contains(&slot) {
+                true => conflicts.add(slot, live),
+                false => _ = places.insert(at),
             }
         });
+        dead.push((block, places));
     }
-    dead.into_iter().for_each(|(block, at)| _ = func[block].insts.remove(at));
-    let slots = func.frame.slots.clone();
-    let mut shared: Vec<SlotId> = Vec::new();
-    for (index, slot) in slots.iter().enumerate() {
-        let own = SlotId::from_index(index);
-        let taken: BTreeSet<SlotId> =
-            neighbours[own].range(..own).map(|other| shared[other.index()]).collect();
-        let is_free = |&other: &SlotId| {
-            matches!(slot, Slot::Spill { .. })
-                && slots[other.index()] == *slot
-                && !taken.contains(&other)
-        };
-        shared.push(shared.iter().copied().find(is_free).unwrap_or(own));
+    for (block, places) in dead {
+        let mut is_dead = (0..).map(|at| places.contains(&at));
+        func[block].insts.retain(|_| is_dead.next() != Some(true));
     }
+    let shared = conflicts.homes(&func.frame.slots);
     for inst in func.insts_mut() {
         if let Memory::Private(slot) = &mut inst.memory {
             *slot = shared[slot.index()];
             inst.operands[1] = Operand::Slot(*slot);
         }
+    }
+}
+
+/// Which slots must not be one.
+#[derive(Default)]
+struct Conflicts {
+    /// Of each slot, those with lower numbers that are live together with it.
+    earlier: Table<SlotId, BTreeSet<SlotId>>,
+    is_private: Table<SlotId, bool>,
+}
+
+impl Conflicts {
+    fn add(&mut self, written: SlotId, live: &BTreeSet<SlotId>) {
+        if live.len() > MAX_LIVE {
+            self.is_private[written] = true;
+            return;
+        }
+        for &other in live.iter().filter(|&&other| other != written) {
+            self.earlier[written.max(other)].insert(written.min(other));
+        }
+    }
+
+    /// For each slot, the first that it can share, or else itself.
+    fn homes(&self, slots: &[Slot]) -> Vec<SlotId> {
+        let mut open_by_size: BTreeMap<u32, Vec<SlotId>> = BTreeMap::new();
+        let mut homes: Vec<SlotId> = Vec::new();
+        for (index, slot) in slots.iter().enumerate() {
+            let own = SlotId::from_index(index);
+            let home = match *slot {
+                Slot::Spill { size } if !self.is_private[own] => {
+                    let taken: BTreeSet<SlotId> =
+                        self.earlier[own].iter().map(|other| homes[other.index()]).collect();
+                    let open = open_by_size.entry(size).or_default();
+                    let free = open.iter().copied().find(|other| !taken.contains(other));
+                    open.extend(free.is_none().then_some(own));
+                    free.unwrap_or(own)
+                }
+                _ => own,
+            };
+            homes.push(home);
+        }
+        homes
     }
 }

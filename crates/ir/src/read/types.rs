@@ -131,6 +131,17 @@ impl Reader<'_> {
         Ok(Type::Struct(Intern::new(StructType::new(name, fields, packed))))
     }
 
+    /// Checks only the outline: a type is read where it is used, so an unused one is not refused.
+    pub(super) fn skip_type_definition(&mut self) -> Result<()> {
+        self.advance();
+        self.expect(b'=')?;
+        self.expect_word("type")?;
+        if !self.eat_typed_pointer()? {
+            self.skip_group()?;
+        }
+        Ok(())
+    }
+
     fn named_type(&mut self) -> Result<Type> {
         let token = self.advance();
         let name = self.name(token)?;
