@@ -6,77 +6,15 @@
 //! and constants, may differ freely between the versions. All other instructions must correspond
 //! one to one, and the claim is that each of their sources holds what the original's did.
 
+mod facts;
+
+use facts::{Facts, Thing};
 use heliac_ir::{Id, Table};
 use heliac_machine::{
-    BlockId, CALL_CLOBBERS, Inst, MachineFunction, Opcode, Operand, Reg, RegSet, SlotId, Traits,
+    BlockId, CALL_CLOBBERS, Inst, MachineFunction, Opcode, Operand, Reg, RegSet, Traits,
 };
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
-
-/// A register, a slot or a constant, in either version.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-enum Thing {
-    Reg(Reg),
-    Slot(SlotId),
-    /// Always holds itself.
-    Constant(usize),
-}
-
-const LEAST: Thing = Thing::Reg(Reg::r(0));
-
-/// Pairs of a location and a name, sorted both ways.
-#[derive(Clone, Default, PartialEq)]
-struct Facts {
-    by_location: BTreeSet<(Thing, Thing)>,
-    by_name: BTreeSet<(Thing, Thing)>,
-}
-
-fn partners(pairs: &BTreeSet<(Thing, Thing)>, of: Thing) -> Vec<Thing> {
-    pairs.range((of, LEAST)..).take_while(|pair| pair.0 == of).map(|pair| pair.1).collect()
-}
-
-/// A thing, and every physical register that overlaps it.
-fn with_overlaps(thing: Thing) -> Vec<Thing> {
-    match thing {
-        Thing::Reg(reg) if !reg.is_virtual() => RegSet::ALL
-            .iter()
-            .filter(|other| other.units() & reg.units() != 0)
-            .map(Thing::Reg)
-            .collect(),
-        _ => vec![thing],
-    }
-}
-
-impl Facts {
-    fn add(&mut self, location: Thing, name: Thing) {
-        self.by_location.insert((location, name));
-        self.by_name.insert((name, location));
-    }
-
-    fn remove(&mut self, location: Thing, name: Thing) {
-        self.by_location.remove(&(location, name));
-        self.by_name.remove(&(name, location));
-    }
-
-    /// The new version writes `location`, which then holds `names`.
-    fn write(&mut self, location: Thing, names: &[Thing]) {
-        for lost in with_overlaps(location) {
-            partners(&self.by_location, lost).into_iter().for_each(|name| self.remove(lost, name));
-        }
-        names.iter().for_each(|&name| self.add(location, name));
-    }
-
-    /// The original writes `name`, whose value is then in `locations`.
-    fn rename(&mut self, name: Thing, locations: &[Thing]) {
-        partners(&self.by_name, name).into_iter().for_each(|location| self.remove(location, name));
-        locations.iter().for_each(|&location| self.add(location, name));
-    }
-
-    fn keep(&mut self, is_kept: impl Fn(Thing, Thing) -> bool) {
-        self.by_location.retain(|&(location, name)| is_kept(location, name));
-        self.by_name.retain(|&(name, location)| is_kept(location, name));
-    }
-}
 
 #[derive(Default)]
 struct Checker {
@@ -111,16 +49,12 @@ impl Checker {
         let (mut original, mut fault) = (original.iter(), None);
         for inst in new {
             if let Some((to, from)) = self.as_move(inst) {
-                let mut names = partners(&facts.by_location, from);
-                names.extend(matches!(from, Thing::Constant(_)).then_some(from));
-                facts.write(to, &names);
+                facts.copy_location(to, from);
                 continue;
             }
             let twin = original.find(|twin| {
                 let Some((to, from)) = self.as_move(twin) else { return true };
-                let mut locations = partners(&facts.by_name, from);
-                locations.extend(matches!(from, Thing::Constant(_)).then_some(from));
-                facts.rename(to, &locations);
+                facts.copy_name(to, from);
                 false
             });
             let Some(twin) = twin.filter(|twin| twin.op == inst.op) else {
@@ -129,7 +63,7 @@ impl Checker {
             for (name, location) in
                 twin.uses().zip(inst.uses()).filter(|&(name, _)| name != Reg::SP)
             {
-                if !facts.by_location.contains(&(Thing::Reg(location), Thing::Reg(name))) {
+                if !facts.holds(Thing::Reg(location), Thing::Reg(name)) {
                     fault.get_or_insert_with(|| {
                         format!("in `{inst}`, {location} does not hold {name} of `{twin}`")
                     });
@@ -141,11 +75,10 @@ impl Checker {
                 _ => 0,
             };
             if clobbers != 0 {
-                RegSet::within(clobbers).iter().for_each(|reg| facts.write(Thing::Reg(reg), &[]));
+                RegSet::within(clobbers).iter().for_each(|reg| facts.clobber(Thing::Reg(reg)));
             }
             for (name, location) in twin.defs().zip(inst.defs()) {
-                facts.rename(Thing::Reg(name), &[]);
-                facts.write(Thing::Reg(location), &[Thing::Reg(name)]);
+                facts.define(Thing::Reg(location), Thing::Reg(name));
             }
         }
         fault
@@ -175,12 +108,12 @@ pub(crate) fn check(original: &MachineFunction, new: &MachineFunction) -> Result
     while let Some(block) = pending.pop_first() {
         let mut facts = entries[block.index()].clone().unwrap_or_default();
         faults[block.index()] = checker.run(&mut facts, &original[block].insts, &new[block].insts);
-        facts.keep(|_, name| !matches!(name, Thing::Reg(reg) if !across[reg]));
+        facts.keep_names(|name| !matches!(name, Thing::Reg(reg) if !across[reg]));
         for target in new[block].successors() {
-            let before = entries[target.index()].as_ref().map(|known| known.by_name.len());
+            let before = entries[target.index()].as_ref().map(Facts::count);
             let known = entries[target.index()].get_or_insert_with(|| facts.clone());
-            known.keep(|location, name| facts.by_location.contains(&(location, name)));
-            pending.extend((before != Some(known.by_name.len())).then_some(target));
+            *known = known.shared_with(&facts);
+            pending.extend((before != Some(known.count())).then_some(target));
         }
     }
     for &block in &new.order {
@@ -202,7 +135,7 @@ pub(crate) fn check(original: &MachineFunction, new: &MachineFunction) -> Result
 mod tests {
     use super::*;
     use heliac_ir::Symbol;
-    use heliac_machine::{Bank, Cond, MachineBlock};
+    use heliac_machine::{Bank, Cond, MachineBlock, SlotId};
     use heliac_target::{Core, Subtarget};
 
     fn function(blocks: Vec<Vec<Inst>>) -> MachineFunction {
@@ -270,6 +203,28 @@ mod tests {
         assert!(
             check(&original, &around(r(0), &[number(r(1), 5), number(r(2), 6)], r(2))).is_err()
         );
+    }
+
+    #[test]
+    fn a_copy_is_known_after_a_join_only_if_every_path_made_it() {
+        let ([a, b, _], r) = (virtuals(), Reg::r);
+        let copy = |to, from: Reg| Inst::new(Opcode::Copy, &[Operand::Def(to), from.into()]);
+        let diamond = |first: Reg, left: Inst, right: Inst, last: Reg| {
+            let targets = [Operand::Block(BlockId(1)), Operand::Block(BlockId(2))];
+            function(vec![
+                vec![load(first), Inst::new(Opcode::BCond, &targets).on(Cond::Ne)],
+                vec![left, Inst::jump(BlockId(3))],
+                vec![right, Inst::jump(BlockId(3))],
+                vec![store(last), Inst::new(Opcode::Return, &[])],
+            ])
+        };
+        let original = diamond(a, copy(b, a), number(b, 5), b);
+        let new = |left, right| check(&original, &diamond(r(0), left, right, r(1)));
+        assert!(new(copy(r(1), r(0)), number(r(1), 5)).is_ok());
+        assert!(new(copy(r(1), r(0)), number(r(1), 6)).is_err());
+        assert!(new(copy(r(1), r(0)), copy(r(1), r(0))).is_err());
+        assert!(new(number(r(1), 5), copy(r(1), r(0))).is_err());
+        assert!(new(copy(r(2), r(0)), number(r(1), 5)).is_err());
     }
 
     #[test]
