@@ -169,6 +169,13 @@ impl Random {
     }
 }
 
+/// The seeds that `HELIAC_SEEDS` gives as `FIRST..END`, or else the usual ones.
+pub fn seeds(usual: std::ops::Range<u64>) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("HELIAC_SEEDS") else { return usual };
+    let (first, end) = range.split_once("..").expect("FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
 /// IR with the triple of a board, and its core's attributes as the group `#0`.
 pub fn for_board(board: Board, ir: &str) -> String {
     let line =

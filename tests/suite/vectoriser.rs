@@ -9,9 +9,11 @@ mod expressions;
 mod fixed_point;
 mod gathers;
 mod neon;
+mod places;
 
 use crate::kit::{
-    assembly_and_remarks, assert_runs_like_reference, function_body, inner_loops, project,
+    Board, Compiler, Program, assembly_and_remarks, assert_runs_like_reference, function_body,
+    inner_loops, project,
 };
 
 /// What is wrong with the function that follows an expectation.
@@ -68,6 +70,87 @@ fn bounded_indices() {
 #[test]
 fn parts_of_one_array() {
     check("parts", "-O3", &["-O2"]);
+}
+
+#[test]
+fn places_that_share_bytes() {
+    check("fixed_places", "-O3", &["-O2"]);
+}
+
+/// clang would pass the stored value on by itself, so these are written in IR.
+#[test]
+fn a_value_stored_before_a_loop_holds_only_until_the_loop_stores_again() {
+    let nest = "
+        define void @f(ptr %places, ptr %o, ptr %a, i32 %n) {
+        entry:
+          br label %outer
+        outer:
+          %t = phi i32 [ 0, %entry ], [ %t1, %latch ]
+          %row = getelementptr [32 x i32], ptr %o, i32 %t
+          %p = getelementptr i32, ptr %places, i32 %t
+          store i32 20, ptr %p
+          br label %inner
+        inner:
+          %i = phi i32 [ 0, %outer ], [ %i1, %next ]
+          %sum = phi i32 [ 0, %outer ], [ %sum1, %next ]
+          %seen = load i32, ptr %p
+          %from = getelementptr i32, ptr %a, i32 %i
+          %x = load i32, ptr %from
+          %to = getelementptr i32, ptr %row, i32 %i
+          %sum1 = add i32 %sum, STEP
+          %y = add i32 %x, TERM
+          store i32 %y, ptr %to
+          %odd = trunc i32 %x to i1
+          br i1 WHEN, label %set, label %next
+        set:
+          store i32 %x, ptr %p
+          br label %next
+        next:
+          %i1 = add nuw nsw i32 %i, 1
+          %more = icmp slt i32 %i1, BOUND
+          br i1 %more, label %inner, label %latch
+        latch:
+          %t1 = add nuw nsw i32 %t, 1
+          %again = icmp ult i32 %t1, %n
+          br i1 %again, label %outer, label %done
+        done:
+          ret void
+        }";
+    let cases = [
+        ["1", "%sum", "true", "%seen"],
+        ["%seen", "%sum", "true", "%n"],
+        ["1", "%seen", "%odd", "%n"],
+        ["1", "%sum", "%odd", "%seen"],
+    ];
+    for [step, term, when, bound] in cases {
+        let ir = nest.replace("STEP", step).replace("TERM", term).replace("BOUND", bound);
+        let ir = ir.replace("WHEN", when);
+        let main = format!(
+            r#"
+            int printf(const char *, ...), a[32], got[19][32], wanted[19][32], p[19];
+            void f(int *, void *, int *, int);
+            int main(void) {{
+              int n = 19, same = 0;
+              for (int i = 0; i < 32; i++) a[i] = 9 + i * 5 % 7;
+              f(p, got, a, n);
+              for (int t = 0; t < n; t++)
+                for (int i = 0, sum = 0, held = 20, more = 1; more;) {{
+                  int seen = held, odd = a[i] & 1, true = 1;
+                  wanted[t][i] = a[i] + {term}, sum += {step};
+                  if ({when}) held = a[i];
+                  more = ++i < {bound};
+                }}
+              for (int i = 0; i < 19 * 32; i++) same += got[i / 32][i % 32] == wanted[i / 32][i % 32];
+              printf("%d\n", same);
+            }}"#,
+            step = step.replace('%', ""),
+            term = term.replace('%', ""),
+            when = when.replace('%', ""),
+            bound = bound.replace('%', ""),
+        );
+        let program = Program::new(Board::M55).c(Compiler::Clang, "-O0 -std=c11", &main);
+        program.source(Compiler::Heliac, "-O3", "ll", &ir).assert_prints("608\n", &ir);
+    }
 }
 
 #[test]

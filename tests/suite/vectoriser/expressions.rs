@@ -1,7 +1,7 @@
 //! Random integer expressions of mixed widths, stored and reduced at each number of lanes.
 //! `HELIAC_SEEDS=FIRST..END` runs other seeds than the usual.
 
-use crate::kit::{Random, assert_runs_like_reference, remarks};
+use crate::kit::{Random, assert_runs_like_reference, remarks, seeds};
 use std::fmt::Write;
 
 const FUNCTIONS: usize = 40;
@@ -193,9 +193,7 @@ fn program(seed: u64) -> String {
 
 #[test]
 fn random_expressions_keep_their_values() {
-    let range = std::env::var("HELIAC_SEEDS").unwrap_or("1..3".into());
-    let (first, end) = range.split_once("..").expect("FIRST..END");
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds(1..3) {
         let (source, flags) = (program(seed), "-O3 -w -fno-strict-aliasing");
         println!("seed {seed}");
         if let Some(path) = std::env::var_os("HELIAC_KEEP") {

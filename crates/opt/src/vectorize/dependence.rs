@@ -390,11 +390,14 @@ impl<'a> Pair<'a> {
         let same_body = stores.body() == other.body();
         for (store, access) in stores.pairs(other).filter(|(a, b)| a.overlaps(b, 0)) {
             let is_read_back = same_body && store.run == access.run && store.place < access.place;
+            // A store counts too, since it may have given its value to a load that left the loop.
             let passed = |a: Member, inner: &Group, outer: &Group| {
-                let entered = inner.path.get(outer.path.len());
-                a.access.left_loop && !a.access.is_store && entered.is_some()
+                a.access.left_loop && inner.path.len() > outer.path.len()
             };
-            if is_read_back && !access.access.is_store || passed(access, stores, other) {
+            if is_read_back && !access.access.is_store
+                || passed(access, stores, other)
+                || access.access.is_store && passed(store, other, stores)
+            {
                 return None;
             }
         }

@@ -11,7 +11,7 @@ mod memory;
 mod steps;
 mod values;
 
-use super::graph::{CarryId, Class, Depth, Depths, Graph, Kind, Node, Poly, Width};
+use super::graph::{AccessId, CarryId, Class, Depth, Depths, Graph, Kind, Node, Poly, Width};
 use super::nest::{Access, Boundary, Carry, MAX_DEPTH, Nest, NestLoop, Reading, Step};
 use super::price::Trips;
 use super::refusal::{Refusal, Result};
@@ -47,11 +47,16 @@ struct OpenBody {
     cells: Vec<Cell>,
     /// The iterations of its loop, once they are known.
     trips: Option<Node>,
+    /// This is the first reading, when it is not yet known what the loop stores.
+    is_survey: bool,
+    /// The loads that were moved out of it.
+    hoisted: Vec<Access>,
 }
 
 impl OpenBody {
     fn new(guard: Node) -> Self {
-        Self { guard, steps: Vec::new(), cells: Vec::new(), trips: None }
+        let (steps, cells, hoisted) = Default::default();
+        Self { guard, steps, cells, trips: None, is_survey: false, hoisted }
     }
 }
 
@@ -66,6 +71,8 @@ struct Lifter<'a> {
     /// One for each depth, from 0.
     open: Vec<OpenBody>,
     accesses: Vec<Access>,
+    /// Loads that a survey put in place of stored values, which hold only in the first iteration.
+    stand_ins: Vec<AccessId>,
     carries: Vec<Carry>,
     assumptions: Vec<Node>,
     /// The offsets that are assumed to be small.
@@ -110,6 +117,7 @@ pub fn lift(source: &Source, root: Loop, reading: &Reading) -> Result<(Graph, Ne
         values: FxHashMap::default(),
         open: vec![OpenBody::new(Graph::TRUE)],
         accesses: Vec::new(),
+        stand_ins: Vec::new(),
         carries: Vec::new(),
         assumptions: Vec::new(),
         small_offsets: Vec::new(),
@@ -289,7 +297,7 @@ impl Lifter<'_> {
             let initial = self.incoming(phi, edges.preheader)?;
             carries.push(self.carry_for(phi, initial, None)?);
         }
-        self.open.push(OpenBody::new(guard));
+        self.open.push(OpenBody { is_survey: true, ..OpenBody::new(guard) });
         self.certain_loads.remove(&lp);
         self.read_body(lp, Graph::TRUE)?;
         self.note_certain_loads(lp);

@@ -144,6 +144,13 @@ impl Lifter<'_> {
     fn load_at(&mut self, depth: Depth, mut access: Access) -> Node {
         if let Some(index) = self.cell_for(depth, &access) {
             let cell = self.open[depth].cells[index].clone();
+            let is_surveyed = self.open[depth + 1..].iter().any(|body| body.is_survey);
+            if is_surveyed && self.accesses[cell.access.index()].is_store {
+                self.stand_ins.push(AccessId::from_index(self.accesses.len()));
+                access.value = self.next_load(depth, &access);
+                self.accesses.push(access.clone());
+                return access.value;
+            }
             let known = &mut self.accesses[cell.access.index()];
             known.is_merged |= cell.is_stale;
             known.left_loop |= access.left_loop;
@@ -180,14 +187,20 @@ impl Lifter<'_> {
         });
         if needs < depth && !is_chased {
             access.mask = self.graph.and(access.mask, self.open[depth].guard);
+            self.open[depth].hoisted.push(access.clone());
             return self.load_at(depth - 1, Access { left_loop: true, ..access });
         }
+        let value = self.next_load(depth, &access);
+        self.push_access(depth, Access { value, ..access });
+        value
+    }
+
+    /// The value of the load that is about to be added to the accesses.
+    fn next_load(&mut self, depth: Depth, access: &Access) -> Node {
         let id = AccessId::from_index(self.accesses.len());
         let address = self.graph.sum_of(&access.address);
         let kind = Kind::Load(id, Width::signed(access.ty.bits()));
-        access.value = self.graph.anchored(kind, &[address, access.mask], access.ty, depth);
-        self.push_access(depth, access);
-        self.accesses[id.index()].value
+        self.graph.anchored(kind, &[address, access.mask], access.ty, depth)
     }
 
     pub(super) fn store(&mut self, inst: Value, mask: Node) -> Result<()> {
@@ -238,7 +251,7 @@ impl Lifter<'_> {
     /// Whether two accesses have one base and are not a constant, safe distance apart.
     fn may_meet(&self, a: &Access, b: &Access) -> bool {
         match a.address.offset_from(&b.address) {
-            Some(ahead) => ahead < b.bytes() && -ahead < a.bytes(),
+            Some(_) => share_bytes(a, b),
             None => self.graph.base_of(&a.address) == self.graph.base_of(&b.address),
         }
     }
@@ -269,12 +282,14 @@ impl Lifter<'_> {
         stores
     }
 
-    /// Refuses if `nodes`, which were taken to be fixed, read what one of `stores` writes.
+    /// Refuses if `nodes`, which were taken to be fixed, read what one of `stores` writes, or
+    /// what the nest has stored before.
     pub(super) fn check_unwritten(&self, nodes: &[Node], stores: &[Access]) -> Result<()> {
         for node in self.graph.reachable(nodes.iter().copied()) {
             let Kind::Load(id, _) = self.graph.kind(node) else { continue };
             let load = &self.accesses[id.index()];
-            if let Some(store) = stores.iter().find(|store| store.address == load.address) {
+            let before = self.stand_ins.contains(&id).then_some(load);
+            if let Some(store) = stores.iter().find(|store| share_bytes(store, load)).or(before) {
                 return Err(Refusal::Dependence { store: store.origin, other: load.origin });
             }
         }
@@ -305,16 +320,9 @@ impl Lifter<'_> {
         let depth = self.depth();
         let mut inside = Vec::new();
         collect_accesses(&built.body, &mut inside);
+        self.check_kept_apart(&open.cells, &inside, &open.hoisted)?;
         for access in inside.iter().map(|id| self.accesses[id.index()].clone()).collect::<Vec<_>>()
         {
-            let meets = |cell: &&Cell| {
-                let known = &self.accesses[cell.access.index()];
-                known.address.offset_from(&access.address).is_some()
-                    && self.may_meet(known, &access)
-            };
-            if open.cells.iter().filter(|cell| cell.carry.is_some()).any(|cell| meets(&cell)) {
-                return Err(Refusal::Dependence { store: access.origin, other: access.origin });
-            }
             if access.is_store {
                 // The address names counters that mean nothing outside the loop.
                 let base = self.graph.base_of(&access.address);
@@ -334,11 +342,36 @@ impl Lifter<'_> {
         Ok(())
     }
 
+    /// Refuses if a cell that a loop kept in a variable shares bytes with any other access of that
+    /// loop: one that stayed in it, a load that left it, or another such cell.
+    fn check_kept_apart(
+        &self,
+        cells: &[Cell],
+        inside: &[AccessId],
+        hoisted: &[Access],
+    ) -> Result<()> {
+        let kept: Vec<AccessId> =
+            cells.iter().filter(|cell| cell.carry.is_some()).map(|cell| cell.access).collect();
+        for (at, id) in kept.iter().enumerate() {
+            let store = &self.accesses[id.index()];
+            let others = inside.iter().chain(&kept[..at]).map(|id| &self.accesses[id.index()]);
+            if let Some(other) = others.chain(hoisted).find(|other| share_bytes(store, other)) {
+                return Err(Refusal::Dependence { store: store.origin, other: other.origin });
+            }
+        }
+        Ok(())
+    }
+
     /// The guard of the loop in the open body that carries a variable.
     pub(super) fn guard_of_closed(&self, id: CarryId) -> Option<Node> {
         let mut closed = loops_of(&self.open[self.depth()].steps);
         closed.find(|lp| lp.carries.contains(&id)).map(|lp| lp.guard)
     }
+}
+
+/// Whether two accesses are a constant distance apart, and overlap.
+fn share_bytes(a: &Access, b: &Access) -> bool {
+    a.address.offset_from(&b.address).is_some_and(|ahead| ahead < b.bytes() && -ahead < a.bytes())
 }
 
 fn collect_accesses(body: &[Step], found: &mut Vec<AccessId>) {
