@@ -9,7 +9,7 @@ mod expressions;
 mod fixed_point;
 mod gathers;
 mod neon;
-mod places;
+mod unions;
 
 use crate::kit::{
     Board, Compiler, Program, assembly_and_remarks, assert_runs_like_reference, function_body,
