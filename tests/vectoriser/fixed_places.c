@@ -80,6 +80,17 @@ NOINLINE void stored_after_the_loop(PLACES) {
   }
 }
 
+// What leaves the loop is the place as the last pass found it, not as that pass left it.
+// remark: vectorised: 4 lanes
+NOINLINE void read_before_the_last_update(PLACES) {
+  u32 before = 0;
+  FOR(t, rows) {
+    before = p->words[p->words[1] & 1];
+    FOR(i, n) p->words[p->words[1] & 1] += a[i];
+  }
+  o[0] = before;
+}
+
 s32 output[120], input[40];
 NOINLINE static void run(const char *name, void f(PLACES)) {
   u32 hash = 0;
@@ -99,4 +110,5 @@ int main(void) {
   RUN(beside) RUN(two_sums) RUN(wider_load) RUN(wider_load_from_below) RUN(narrower_load)
   RUN(load_after_the_store) RUN(sums_that_overlap) RUN(stores_that_overlap)
   RUN(stored_before_the_loop) RUN(stored_before_and_sometimes_within) RUN(stored_after_the_loop)
+  RUN(read_before_the_last_update)
 }

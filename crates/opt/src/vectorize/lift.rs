@@ -373,6 +373,7 @@ impl Lifter<'_> {
         for &(phi, id) in &phis {
             self.carries[id.index()].next = self.next_of(phi, edges.latch)?;
         }
+        self.carry_cells_on();
         built.carries = phis.iter().map(|pair| pair.1).chain(promoted).collect();
         let mut after = Vec::new();
         for phi in self.func.phis(edges.exit) {

@@ -313,6 +313,15 @@ impl Lifter<'_> {
         cells
     }
 
+    /// Ends an iteration of the open loop: its variables take what their cells now hold.
+    pub(super) fn carry_cells_on(&mut self) {
+        for cell in &self.open[self.depth()].cells {
+            if let Some(id) = cell.carry {
+                self.carries[id.index()].next = cell.value;
+            }
+        }
+    }
+
     /// Ends the open loop, and writes back the cells that it kept in variables.
     pub(super) fn close_loop(&mut self, mut built: NestLoop) -> Result<()> {
         let open = self.open.pop().expect("a loop is open");
@@ -334,8 +343,7 @@ impl Lifter<'_> {
         }
         self.open[depth].steps.push(Step::Loop(Box::new(built)));
         for cell in open.cells {
-            if let Some(id) = cell.carry {
-                self.carries[id.index()].next = cell.value;
+            if cell.carry.is_some() {
                 self.store_here(self.accesses[cell.access.index()].clone());
             }
         }
