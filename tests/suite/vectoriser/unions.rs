@@ -57,7 +57,12 @@ impl Generator {
         } else {
             let depth = self.random.below(depth + 1);
             let term = |counter| format!("{counter} * {} + ", self.random.pick(&[0, 1, 1, 2, 12]));
-            let index = COUNTERS[..depth].iter().map(term).collect();
+            let mut index: String = COUNTERS[..depth].iter().map(term).collect();
+            match self.random.below(12) {
+                0 => index += "m + ",
+                1 | 2 => index += &format!("({} & 7) + ", self.place(depth)),
+                _ => {}
+            }
             let base = *self.random.pick(&["p", "p", "p", "q"]);
             Place { depth, base, member, index, offset: self.random.below(3) }
         };
@@ -68,7 +73,7 @@ impl Generator {
     fn value(&mut self, depth: usize) -> String {
         let mut operand = || match self.random.below(if depth == 0 { 4 } else { 8 }) {
             0 | 1 => format!("(uint32_t){}", self.place(depth)),
-            2 => "sum".into(),
+            2 => self.random.pick(&["sum", "last"]).to_string(),
             3 => format!("{}u", self.random.below(9)),
             4 | 5 => format!("in[{}]", self.random.pick(&COUNTERS[..depth])),
             _ => format!("in[{}]", COUNTERS[depth - 1]),
@@ -84,10 +89,11 @@ impl Generator {
         let element = COUNTERS[..depth]
             .iter()
             .fold("0".into(), |row: String, counter| format!("({row}) * 12 + {counter}"));
-        let target = match self.random.below(10) {
+        let target = match self.random.below(11) {
             0..4 => format!("{} =", self.place(depth)),
             4 | 5 => format!("{} +=", self.place(depth)),
             6 => "sum +=".into(),
+            7 => "last =".into(),
             _ => format!("out[{element}] ="),
         };
         let guard = match self.random.below(14) {
@@ -127,7 +133,7 @@ impl Generator {
         let function = format!(
             "NOINLINE uint32_t f{number}(Places *{only} p, Places *{only} q, uint32_t *{only} out,
                                          const uint32_t *{only} in, int n, int m) {{
-             uint32_t sum = 1;\n{body}return sum; }}\n"
+             uint32_t sum = 1, last = 2;\n{body}return sum + 3 * last; }}\n"
         );
         (function, format!("run(\"f{number}\", f{number}, {may_overlap});\n"))
     }
