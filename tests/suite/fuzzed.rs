@@ -40,6 +40,18 @@ fn constants_of_intrinsics_are_checked() {
 }
 
 #[test]
+fn an_old_masked_load_with_an_odd_alignment_prints_as_valid_text() {
+    let ir = "
+        define <4 x i32> @f(ptr %p, <4 x i1> %m) {
+          %v = call <4 x i32> @llvm.masked.load.v4i32.p0(ptr %p, i32 12, <4 x i1> %m, <4 x i32> undef)
+          ret <4 x i32> %v
+        }";
+    let printed = heliac("opt --passes lcssa -", ir);
+    assert!(printed.contains("ptr align 4 %p"), "{printed}");
+    assert_eq!(heliac("opt --passes lcssa -", &printed), printed);
+}
+
+#[test]
 fn a_vector_arrives_partly_in_registers_and_partly_on_the_stack() {
     let ir = "
         define i32 @lane(<32 x i32> %all, i32 %at) {

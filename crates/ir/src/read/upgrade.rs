@@ -26,7 +26,9 @@ pub(super) fn intrinsic(
         MaskedLoad | MaskedGather | MaskedStore | MaskedScatter if args.len() == 4 => {
             let align =
                 args.remove(if matches!(intrinsic, MaskedLoad | MaskedGather) { 1 } else { 2 });
-            inst.details.align = func.as_uint(align).map_or(1, |align| (align as u32).max(1));
+            // The greatest power of two that divides it, since only those can be printed.
+            let align = func.as_uint(align).map_or(1, |align| (align as u32).max(1));
+            inst.details.align = 1 << align.trailing_zeros();
         }
         LifetimeStart | LifetimeEnd if args.len() == 2 => _ = args.remove(0),
         Arm(ArmOp::Ldrex | ArmOp::Strex | ArmOp::Ldaex | ArmOp::Stlex) => {
