@@ -175,3 +175,61 @@ fn pairs_leave_a_reserved_register_alone() {
     let code = heliac("cc -O2 -frwpi -S -x c - -o -", source);
     assert!(code.contains("adc") && !code.contains("r9"), "{code}");
 }
+
+#[test]
+fn an_operand_may_be_bound_to_the_stack_pointer() {
+    let source = r#"#include <stdio.h>
+        #define APART __attribute__((noinline))
+        register char *global asm("sp");
+        volatile int three = 3;
+        int calls;
+        _Alignas(8) char other[64];
+        __attribute__((used)) void count(void) { calls++; }
+        APART int as_input(void) {
+          register char *sp asm("sp");
+          char *bound, *real;
+          __asm volatile("mov %0, %2\n mov %1, sp" : "=&r"(bound), "=r"(real) : "r"(sp));
+          return bound == real;
+        }
+        APART int as_output(void) {
+          register char *sp asm("r13");
+          char *real;
+          __asm("mov %1, sp" : "=r"(sp), "=r"(real));
+          return sp == real;
+        }
+        APART int as_both(int times) {
+          register unsigned sp asm("sp");
+          for (int i = 1; i <= times; i++) {
+            volatile char grown[40 * i];
+            grown[0] = i;
+            __asm volatile("bl count" : "+r"(sp) :: "r0", "r1", "r2", "r3", "r12", "lr", "cc", "memory");
+            calls += grown[0];
+          }
+          return calls;
+        }
+        APART int as_global(void) {
+          char *real;
+          __asm volatile("mov %1, %0" : "+r"(global), "=r"(real));
+          return real == global;
+        }
+        APART int assigned(char *top) {
+          register char *sp asm("sp");
+          char *old, *seen;
+          __asm volatile("mov %0, sp" : "=r"(old));
+          sp = top;
+          __asm volatile("mov %0, %1\n mov sp, %2" : "=&r"(seen) : "r"(sp), "r"(old));
+          return seen == top;
+        }
+        APART int jumping(int x) {
+          register char *sp asm("sp");
+          __asm goto("cmp %1, #3\n beq %l[same]" : "+r"(sp) : "r"(x) : "cc" : same);
+          return 0;
+        same:
+          return sp == global;
+        }
+        int main(void) {
+          printf("%d %d %d %d %d %d", as_input(), as_output(), as_both(three), as_global(),
+                 assigned(other + 64), jumping(three));
+        }"#;
+    assert_prints(source, "1 1 9 1 1 1");
+}

@@ -8,6 +8,7 @@
 //! Each user then loads the value. The stores change neither a register nor the flags.
 
 use heliac_ir::{Builder, Function, InlineAsm, Inst, Intern, Op, Param, Type, Value};
+use heliac_machine::{Bank, Reg};
 use std::fmt::Write;
 
 pub(super) fn lower(func: &mut Function) {
@@ -50,7 +51,10 @@ fn lower_one(func: &mut Function, inst: Value, asm: &InlineAsm) {
 fn store(number: usize, constraint: &str, ty: Type, slot: usize, offset: u64) -> String {
     let at = |offset| format!("[${{{slot}}}, #{offset}]");
     let code = constraint.trim_start_matches(['=', '&']);
-    let is_float = ["w", "t", "x", "{s", "{d", "{q"].iter().any(|start| code.starts_with(start));
+    let is_float = match Reg::from_name(code.trim_matches(['{', '}'])) {
+        Some(reg) => reg.bank() != Bank::Core,
+        None => code.starts_with(['w', 't', 'x']),
+    };
     let op = match (is_float, ty.store_size()) {
         (false, 8) => {
             let (low, high) = (at(offset), at(offset + 4));

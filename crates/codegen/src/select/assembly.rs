@@ -3,6 +3,7 @@
 mod constraints;
 mod needs;
 mod size;
+mod stack_pointer;
 
 use super::widths::Extension;
 use super::{Regs, Selected, Selector};
@@ -22,6 +23,15 @@ struct Placed {
     is_address: bool,
 }
 
+impl Placed {
+    /// It is no operand of the instruction, since nothing allocates it.
+    const STACK_POINTER: Self = Self { first: 0, count: 0, is_address: false };
+
+    fn is_stack_pointer(self) -> bool {
+        self.count == 0
+    }
+}
+
 struct Statement {
     inst: Inst,
     block: AsmBlock,
@@ -36,6 +46,16 @@ impl Statement {
             self.inst.operands.push(operand);
             self.block.constraints.push((set, early));
         }
+    }
+
+    /// Starts the text with a move to `sp`. No reload of another operand can then come after that.
+    fn set_stack_pointer(&mut self, to: Reg) {
+        let source = AsmPiece::Operand(self.inst.operands.len(), AsmStyle::Plain);
+        let text = |text: &str| AsmPiece::Text(text.into());
+        self.block.pieces.extend([text("mov sp, "), source, text("; ")]);
+        self.block.size += 2;
+        self.inst.operands.push(to.into());
+        self.block.constraints.push((RegSet::CORE, false));
     }
 
     /// Keeps each operand to the registers that its instructions can encode, if its constraint has any.
@@ -169,13 +189,27 @@ impl Selector<'_> {
         }
     }
 
+    fn check_fits_stack_pointer(&self, ty: Type) -> Selected<()> {
+        match ty {
+            Type::I32 | Type::Ptr => Ok(()),
+            _ => self.bad_assembly(format!("`sp` cannot hold this `{ty}`")),
+        }
+    }
+
     fn add_input(
         &self,
         statement: &mut Statement,
         constraint: &Constraint<'_>,
         value: Value,
     ) -> Selected<()> {
-        if let Some(output) = constraint.codes.first().and_then(|code| code.parse::<usize>().ok()) {
+        let tied = constraint.tied_to().and_then(|output| statement.placed.get(output));
+        if constraint.is_stack_pointer() || tied.is_some_and(|output| output.is_stack_pointer()) {
+            self.check_fits_stack_pointer(self.ty(value))?;
+            if stack_pointer::is_assigned(self.func, value) {
+                statement.set_stack_pointer(self.copy(self.reg(value)));
+            }
+            statement.placed.push(Placed::STACK_POINTER);
+        } else if let Some(output) = constraint.tied_to() {
             let Some(&placed) = statement.placed.get(output) else {
                 return self.bad_assembly(format!("there is no output {output} to tie to"));
             };
@@ -202,9 +236,12 @@ impl Selector<'_> {
         let (source, ty) = (self.func.inst(value), self.ty(value));
         let constraints = constraints::parse(&asm.constraints);
         let touches_memory = constraints.iter().any(|c| c.is_indirect || c.codes == ["{memory}"]);
+        let is_bound =
+            |c: &Constraint<'_>| c.direction != Direction::Clobber && c.is_stack_pointer();
+        let is_ordered = asm.side_effects || touches_memory || constraints.iter().any(is_bound);
         let op = match asm {
             _ if asm.is_goto => Opcode::AsmGoto,
-            _ if asm.side_effects || touches_memory => Opcode::AsmVolatile,
+            _ if is_ordered => Opcode::AsmVolatile,
             _ => Opcode::Asm,
         };
         let index = self.out.borrow().assembly.len() as i32;
@@ -244,6 +281,12 @@ impl Selector<'_> {
                         true,
                     );
                 }
+                Direction::Output if constraint.is_stack_pointer() => {
+                    let Some(ty) = result_types.next() else { return missing() };
+                    self.check_fits_stack_pointer(ty)?;
+                    results.push((ty, [Reg::SP][..].into()));
+                    statement.placed.push(Placed::STACK_POINTER);
+                }
                 Direction::Output => {
                     let Some(ty) = result_types.next() else { return missing() };
                     let def = |set: RegSet| {
@@ -260,8 +303,9 @@ impl Selector<'_> {
                 }
             }
         }
-        statement.block.pieces = self.split_text(&asm.text, &statement)?;
-        statement.block.size = size::upper_bound(&asm.text);
+        let pieces = self.split_text(&asm.text, &statement)?;
+        statement.block.pieces.extend(pieces);
+        statement.block.size += size::upper_bound(&asm.text);
         statement.meet_needs(&asm.text);
         clobbers.extend(needs::writes_predicate(&asm.text).then_some(Reg::P0));
         if asm.is_goto {
@@ -311,6 +355,9 @@ impl Selector<'_> {
     }
 
     fn result_value(&self, regs: &[Reg], ty: Type) -> Regs {
+        if regs == [Reg::SP] {
+            return [self.op(Opcode::Mov, ops![Reg::SP])][..].into();
+        }
         let regs: Regs = regs.iter().map(|&reg| self.copy(reg)).collect();
         if self.banks(ty)[0] == self.bank(regs[0]) {
             return regs;
@@ -354,6 +401,9 @@ impl Selector<'_> {
     fn reference(&self, reference: &str, statement: &Statement) -> Option<AsmPiece> {
         let (number, modifier) = reference.split_once(':').unwrap_or((reference, ""));
         let placed = *statement.placed.get(number.parse::<usize>().ok()?)?;
+        if placed.is_stack_pointer() {
+            return Some(AsmPiece::Text(if modifier == "a" { "[sp]" } else { "sp" }.into()));
+        }
         let operand = statement.inst.operands[placed.first];
         let bank = operand.reg().map(|reg| self.bank(reg));
         let styled = |style| Some(AsmPiece::Operand(placed.first, style));

@@ -1,5 +1,7 @@
 //! Reads the constraint string of inline assembly.
 
+use heliac_machine::Reg;
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Direction {
     Input,
@@ -19,6 +21,15 @@ pub(super) struct Constraint<'a> {
 }
 
 impl Constraint<'_> {
+    /// The number of the output whose registers an input shares.
+    pub fn tied_to(&self) -> Option<usize> {
+        self.codes.first()?.parse().ok()
+    }
+
+    pub fn is_stack_pointer(&self) -> bool {
+        matches!(self.codes[..], [code] if Reg::from_name(code.trim_matches(['{', '}'])) == Some(Reg::SP))
+    }
+
     pub fn allows_memory(&self) -> bool {
         self.codes
             .iter()
