@@ -67,6 +67,17 @@ fn guide_optimiser(ir: &str) -> Option<String> {
     }
 }
 
+/// Adds what the debugging data needs to know of the source's assignments. IR that heliac cannot
+/// read before it is optimised has something in dead code that heliac refuses.
+fn with_outlines(mut optimised: String, unoptimised: &str) -> String {
+    if optimised.contains("#dbg_")
+        && let Ok(module) = heliac_ir::read_module(unoptimised)
+    {
+        heliac_codegen::add_outlines(&mut optimised, &module);
+    }
+    optimised
+}
+
 impl Driver {
     /// What clang would run to make `output` from `input`, if heliac can do all that it asks for.
     pub fn job(&self, input: &Input, output: Option<&Path>, extra: &[&str]) -> Result<Job, Error> {
@@ -207,19 +218,23 @@ impl Driver {
         let keep = ["-mllvm", "-print-before=annotation2metadata", "-mllvm", &folder];
         let ir = run(&job, &keep, None).map_err(advise)?;
         let dumps = std::fs::read_dir(scratch.path("ir")).into_iter().flatten().flatten();
-        let mut unoptimised = dumps.filter_map(|file| files::read_source(&file.path()));
+        let Some(unoptimised) = dumps.filter_map(|file| files::read_source(&file.path())).next()
+        else {
+            return Ok(ir);
+        };
         let extends = job.has("-fextend-variable-liveness*");
-        let guide = |ir: String| {
-            let extended = extends.then(|| super::liveness::extend_to_stores(&ir));
+        let guide = |ir: &String| {
+            let extended = extends.then(|| super::liveness::extend_to_stores(ir));
             let profile = self.invocation.settings.profile.as_ref();
             let profiled =
-                profile.and_then(|own| own.guide_inliner(extended.as_ref().unwrap_or(&ir)));
+                profile.and_then(|own| own.guide_inliner(extended.as_ref().unwrap_or(ir)));
             let changed = profiled.or(extended);
-            guide_optimiser(changed.as_deref().unwrap_or(&ir)).or(changed)
+            guide_optimiser(changed.as_deref().unwrap_or(ir)).or(changed)
         };
-        let Some(guided) = unoptimised.find_map(guide) else { return Ok(ir) };
+        let Some(guided) = guide(&unoptimised) else { return Ok(with_outlines(ir, &unoptimised)) };
         let job = job.without(SIDE_FILES).without("-x=*");
         let ir = run(&job, &["-w"], Some(guided.as_bytes()))?;
-        Ok(ir.replace(MASKED_LOAD.1, MASKED_LOAD.0))
+        let [ir, guided] = [ir, guided].map(|text| text.replace(MASKED_LOAD.1, MASKED_LOAD.0));
+        Ok(with_outlines(ir, &guided))
     }
 }

@@ -102,6 +102,9 @@ impl Toolchain {
             "-disable-loop-idiom-memcpy",
             "-mllvm",
             "-enable-load-in-loop-pre=false",
+            // A variable in memory keeps its one record. Those of its stores miss any by pointers.
+            "-mllvm",
+            "-instcombine-lower-dbg-declare=0",
             // The inliner hands this on to the function that start-up code becomes part of.
             "-mllvm",
             "-force-attribute=SystemInit:noimplicitfloat",

@@ -123,6 +123,21 @@ fn og_keeps_a_value_until_it_is_overwritten() {
 }
 
 #[test]
+fn floats_are_recovered_from_where_a_callee_saved_them() {
+    let source = r#"volatile float sink = 1;
+        __attribute__((noinline)) void stop(void) { sink = 0; }
+        __attribute__((noinline)) void work(void) {
+          __asm volatile("vmov.i32 q4, #0" ::: "q4");
+          stop();
+          sink = 0;
+        }
+        int main(void) { float low = sink + 1, high = sink + 2; work(); sink = low, sink = high; }"#;
+    let program = Program::new(Board::M55).c(Compiler::Heliac, "-O2 -g", source);
+    let session = program.debug(&["break stop", "continue", "up 2", "info locals"]);
+    assert_shows(&session, &["low = 2", "high = 3"], "-O2");
+}
+
+#[test]
 fn a_parameter_that_is_gone_is_recovered_from_its_caller() {
     let source = "volatile int sink;
         __attribute__((noinline)) void leaf(void) { sink = 1; }

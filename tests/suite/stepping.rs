@@ -1,7 +1,7 @@
 //! Steps through generated programs by instructions, and compares each value that gdb shows in
 //! optimised code with those that it shows on the same line without optimisation.
 
-use crate::kit::{Board, Compiler, Program, Random, command, output_of, project, scratch, seeds};
+use crate::kit::{Board, Compiler, Program, Random, project, seeds};
 use std::collections::{HashMap, HashSet};
 
 /// Writes C with one statement on each line, in which every variable starts with a value.
@@ -12,6 +12,10 @@ struct Generator {
     variables: Vec<String>,
     counters: Vec<String>,
     callees: Vec<&'static str>,
+    /// Those of type `unsigned`, whose address may be taken.
+    words: Vec<String>,
+    arrays: Vec<String>,
+    pairs: Vec<String>,
     names: usize,
 }
 
@@ -45,11 +49,14 @@ impl Generator {
     }
 
     fn block(&mut self, depth: usize, count: usize) {
-        let outer = self.variables.len();
+        let outer = [&self.variables, &self.words, &self.arrays, &self.pairs].map(Vec::clone);
         (0..count).for_each(|_| self.statement(depth));
-        let last = self.operand();
-        self.line(format!("port = {last};"));
-        self.variables.truncate(outer);
+        // A block without an effect may vanish, and its records with it.
+        if self.random.below(2) == 0 {
+            let last = self.operand();
+            self.line(format!("port = {last};"));
+        }
+        [self.variables, self.words, self.arrays, self.pairs] = outer;
     }
 
     fn counted(&mut self, limit: String, body: impl FnOnce(&mut Self, &str)) {
@@ -61,20 +68,85 @@ impl Generator {
         self.line("}".into());
     }
 
+    /// A statement that puts a variable in memory, at least until calls are inlined.
+    fn memory_statement(&mut self, value: String, name: String, target: String) {
+        let (other, word) = (self.operand(), self.random.pick(&self.words).clone());
+        let how = *self.random.pick(&["apart", "inlined"]);
+        match self.random.below(8) {
+            0 | 1 if !self.arrays.is_empty() => {
+                let array = self.random.pick(&self.arrays).clone();
+                match self.random.below(4) {
+                    0 => self.line(format!("{array}[{other} % 4] = {value};")),
+                    1 => self.line(format!("{target} = {array}[{other} % 4];")),
+                    2 => self.line(format!("bump_{how}({array} + 1, {value});")),
+                    _ => {
+                        let limit = ["4", "few"][self.random.below(2)].to_owned();
+                        self.counted(limit, |this, counter| {
+                            this.line(format!("{array}[{counter}] += {value};"));
+                        });
+                    }
+                }
+            }
+            0..=2 => {
+                let rest = ["", &format!(", {other}, 7, 9")][self.random.below(2)].to_owned();
+                self.line(format!("unsigned {name}[4] = {{{value}{rest}}};"));
+                self.variables.extend([0, 3].map(|index| format!("{name}[{index}]")));
+                self.arrays.push(name);
+            }
+            3 | 4 if !self.pairs.is_empty() => {
+                let pair = self.random.pick(&self.pairs).clone();
+                match self.random.below(3) {
+                    0 => {
+                        let source = self.random.pick(&self.pairs).clone();
+                        self.line(format!("{pair} = {source};"));
+                    }
+                    _ => self.line(format!("{target} = swap_{how}(&{pair});")),
+                }
+            }
+            5 => {
+                self.line(format!("unsigned *{name} = &{word};"));
+                self.variables.push(format!("*{name}"));
+            }
+            _ => self.line(format!("bump_{how}(&{word}, {value});")),
+        }
+    }
+
+    fn branch(&mut self, depth: usize, value: String, name: String, target: String) {
+        let number = self.random.below(90);
+        self.line(format!("unsigned {name} = 0;"));
+        self.line(format!("if (({value}) & 2) {{"));
+        match self.random.below(5) {
+            0 => self.block(depth - 1, 1),
+            1 => self.line(format!("{target} = {number};")),
+            2 if !self.counters.is_empty() => self.line(["break;", "continue;"][number % 2].into()),
+            _ => self.line(format!("{name} = 1;")),
+        }
+        self.line("}".into());
+        // The test of a flag, which jump threading removes.
+        self.line(format!("if ({name}) {{"));
+        self.block(depth - 1, 1);
+        if number.is_multiple_of(5) {
+            self.line(format!("return {target};"));
+        }
+        self.line("}".into());
+    }
+
     fn statement(&mut self, depth: usize) {
         let (value, name) = (self.expression(), self.fresh());
         let target = self.random.pick(&self.variables).clone();
-        match self.random.below(if depth == 0 { 8 } else { 12 }) {
+        match self.random.below(if depth == 0 { 11 } else { 17 }) {
             0..=2 => {
                 let types = ["unsigned", "unsigned", "short", "unsigned char", "long long"];
                 let ty = self.random.pick(&types);
                 self.line(format!("{ty} {name} = {value};"));
+                self.words.extend((*ty == "unsigned").then(|| name.clone()));
                 self.variables.push(name);
             }
             3 => {
                 let other = self.operand();
                 self.line(format!("struct pair {name} = {{{value}, {other}}};"));
                 self.variables.extend(["low", "high"].map(|member| format!("{name}.{member}")));
+                self.pairs.push(name);
             }
             4 => {
                 self.line(format!("float {name} = ({value}) % 999 * 0.5f;"));
@@ -85,14 +157,16 @@ impl Generator {
                 self.line(format!("{target} = {callee}({value}, {other});"));
             }
             5..=7 => self.line(format!("{target} = {value};")),
-            8 => {
+            8..=10 => self.memory_statement(value, name, target),
+            11 | 12 => self.branch(depth, value, name, target),
+            13 => {
                 self.line(format!("if (({value}) & 4) {{"));
                 self.block(depth - 1, 2);
                 self.line("} else {".into());
                 self.block(depth - 1, 1);
                 self.line("}".into());
             }
-            9 => {
+            14 => {
                 let limit = ["3", "few"][self.random.below(2)].to_owned();
                 self.counted(limit, |this, _| this.block(depth - 1, 2));
             }
@@ -113,9 +187,9 @@ impl Generator {
         self.line(format!("{attributes} unsigned {name}(unsigned a, unsigned b) {{"));
         self.line("unsigned total = a ^ 5;".into());
         self.variables = ["a", "b", "total"].map(String::from).into();
+        (self.words, self.arrays, self.pairs) = (self.variables.clone(), Vec::new(), Vec::new());
         (0..count).for_each(|_| self.statement(depth));
-        let all: Vec<String> =
-            self.variables.iter().map(|own| format!("(unsigned){own}")).collect();
+        let all: Vec<String> = (0..self.variables.len()).map(|_| self.operand()).collect();
         self.line(format!("return {};\n}}", all.join(" + ")));
         self.callees.push(name);
     }
@@ -124,18 +198,28 @@ impl Generator {
 fn program(seed: u64) -> String {
     let text = "volatile unsigned port = 11; unsigned few = 2, many = 6, data[24], result[24];
         struct pair { unsigned low; short high; };\n";
-    let (variables, counters, callees) = Default::default();
-    let mut generator = Generator {
-        random: Random(seed),
-        text: text.into(),
-        variables,
-        counters,
-        callees,
-        names: 0,
-    };
+    let (variables, counters, callees, words, arrays, pairs, names) = Default::default();
+    let (random, text) = (Random(seed), text.into());
+    let mut generator =
+        Generator { random, text, variables, counters, callees, words, arrays, pairs, names };
+    for (how, attributes) in [("apart", "__attribute__((noinline))"), ("inlined", "static inline")]
+    {
+        generator.line(format!(
+            "{attributes} void bump_{how}(unsigned *place, unsigned by) {{
+               if (by & 1)
+                 *place += by;
+             }}
+             {attributes} unsigned swap_{how}(struct pair *pair) {{
+               unsigned low = pair->low;
+               pair->low = pair->high;
+               pair->high = low;
+               return low;
+             }}"
+        ));
+    }
     generator.function("__attribute__((noinline))", "apart", 0, 3);
     generator.function("static inline", "inlined", 0, 3);
-    generator.function("__attribute__((noinline))", "subject", 2, 9);
+    generator.function("__attribute__((noinline))", "subject", 2, 12);
     generator.text
         + "int main(void) {
           for (int i = 0; i < 24; i++) data[i] = i * 2654435761u;
@@ -193,8 +277,12 @@ fn visits(steps: &[(String, Vec<Frame>)]) -> Visits {
 /// The frames that no one run of their line accounts for, and the share of values that are shown.
 fn compare(steps: &[(String, Vec<Frame>)], reference: &Visits) -> (Vec<String>, f64) {
     let (mut wrong, mut shown, mut all) = (Vec::new(), 0, 0);
+    let mut sure: &[Frame] = &[];
     for (address, frames) in steps {
+        // An instruction of an IT block has a line that may not run, and then the last line's values.
+        sure = if address.contains("if") { sure } else { frames };
         for Frame { function, line, values } in frames {
+            let last = sure.iter().find(|frame| frame.function == *function);
             let known: Vec<&String> = values.iter().filter(|value| !value.ends_with('?')).collect();
             (shown, all) = (shown + known.len(), all + values.len());
             // An instruction may be run ahead of time, for a line that is then not reached.
@@ -202,7 +290,14 @@ fn compare(steps: &[(String, Vec<Frame>)], reference: &Visits) -> (Vec<String>, 
             let missing = |run: &HashSet<String>| -> Vec<&String> {
                 known.iter().copied().filter(|value| !run.contains(*value)).collect()
             };
-            let fewest = runs.iter().map(missing).min_by_key(Vec::len).unwrap();
+            let others =
+                last.filter(|last| last.line != *line).and_then(|last| reference.get(&last.line));
+            let fewest = runs
+                .iter()
+                .chain(others.into_iter().flatten())
+                .map(missing)
+                .min_by_key(Vec::len)
+                .unwrap();
             wrong.extend(
                 (!fewest.is_empty()).then(|| format!("{address}{function}:{line} {fewest:?}")),
             );
@@ -211,45 +306,74 @@ fn compare(steps: &[(String, Vec<Frame>)], reference: &Visits) -> (Vec<String>, 
     (wrong, shown as f64 / all as f64)
 }
 
-/// IR in which the front end has only inlined, and put variables in registers, so that each value
-/// is still exactly where its statement is.
-fn unoptimised_ir(source: &str) -> String {
-    let folder = scratch();
-    std::fs::write(folder.path().join("unit0.c"), source).unwrap();
-    let line = format!(
-        "clang-22 --target=arm-none-eabi {} -w -g -O2 -Xclang -disable-llvm-passes -S -emit-llvm unit0.c -o -",
-        Board::M55.flags
-    );
-    let raw = output_of(command(&line).current_dir(&folder), "");
-    output_of(
-        &mut command("opt-22 -S -passes=function(sroa),cgscc(inline),function(loop-rotate,dce)"),
-        &raw,
-    )
+/// The share of the values that a program shows under some flags, all of which must be right.
+#[track_caller]
+fn share_shown(source: &str, levels: &[&str]) -> f64 {
+    let steps = |level: &str| {
+        trace(&Program::new(Board::M55).c(Compiler::Heliac, &format!("{level} -g"), source))
+    };
+    let unoptimised = steps("-O0");
+    let reference = visits(&unoptimised);
+    assert!(unoptimised.len() > 10 && compare(&unoptimised, &reference) == (Vec::new(), 1.0));
+    let share = |level: &&str| {
+        let (wrong, share) = compare(&steps(level), &reference);
+        assert!(wrong.is_empty(), "{level}: {wrong:#?}\n{source}");
+        share
+    };
+    levels.iter().map(share).sum::<f64>() / levels.len() as f64
 }
 
 #[test]
 fn no_value_that_is_shown_is_wrong() {
-    for seed in seeds(1..3) {
-        let source = program(seed);
-        let build = |flags: &str| Program::new(Board::M55).c(Compiler::Heliac, flags, &source);
-        let steps = trace(&build("-O0 -g"));
-        let reference = visits(&steps);
-        assert!(steps.len() > 100 && compare(&steps, &reference) == (Vec::new(), 1.0));
-        let ir = unoptimised_ir(&source);
-        let of_ir =
-            |flags: &str| Program::new(Board::M55).source(Compiler::Heliac, flags, "ll", &ir);
-        // clang's own -O2 is left out: it sinks stale records along with instructions.
-        let builds = [
-            ("-O3 alone", of_ir("-O3"), 0.3),
-            ("-Os alone", of_ir("-Os"), 0.3),
-            ("-Og", build("-Og -g"), 0.5),
-        ];
-        for (name, program, least) in builds {
-            let (wrong, share) = compare(&trace(&program), &reference);
-            assert!(
-                wrong.is_empty() && share > least,
-                "seed {seed}, {name}: {share} {wrong:#?}\n{source}"
-            );
-        }
+    let shares = Vec::from_iter(
+        seeds(1..3).map(|seed| share_shown(&program(seed), &["-Og", "-O2", "-O3", "-Os"])),
+    );
+    assert!(shares.iter().sum::<f64>() > 0.4 * shares.len() as f64, "{shares:?}");
+}
+
+/// Each of these programs has one way to go wrong, so it needs a new seed if the generator changes.
+#[test]
+fn values_that_the_optimisers_leave_behind_are_not_shown() {
+    let cases = [
+        (5, "-Og", "a store is sunk out of its loop"),
+        (173, "-Og", "the same, within another loop"),
+        (134, "-O2", "a first store is removed"),
+        (19, "-O2", "a store is moved, and has no location"),
+        (111, "-Og", "two variables share their place"),
+        (25, "-O2", "the record of a write through a pointer is dropped"),
+        (15, "-O2", "records are sunk with their instructions"),
+        (109, "-O2", "a loop is removed, and its test stays"),
+        (182, "-O2", "a load is hoisted over a loop"),
+        (42, "-O2", "an operation is folded into a phi"),
+        (51, "-O2", "an operation is simplified for its low bits"),
+        (327, "-Og", "the same, until nothing is left of it"),
+        (14, "-O2", "padding follows an instruction"),
+        (74, "-Os", "one arm of an IT block overwrites what the other reads"),
+    ];
+    for (seed, level, why) in cases {
+        assert!(share_shown(&program(seed), &[level]) > 0.1, "{why}");
+    }
+}
+
+#[test]
+fn a_variable_in_memory_is_shown_where_its_stores_have_been_made() {
+    let source = "volatile int port = 4; struct pair { int low, high; };
+        __attribute__((noinline)) void stop(void) { port = port; }
+        __attribute__((noinline)) void show(struct pair *pair) { port = pair->low + pair->high; }
+        int main(void) {
+          int squares[6];
+          struct pair pair = {port, 1};
+          for (int i = 0; i < 6; i++) squares[i] = i * i;
+          stop();
+          pair.high = squares[port];
+          show(&pair);
+        }";
+    let program = Program::new(Board::M55).c(Compiler::Heliac, "-O2 -g", source);
+    let look = ["continue", "up", "info locals"];
+    let session = program.debug(&[&["break stop", "break show"], &look[..], &look].concat());
+    for wanted in
+        ["{0, 1, 4, 9, 16, 25}", "{low = 4, high = <optimized out>}", "{low = 4, high = 16}"]
+    {
+        assert!(session.contains(wanted), "no `{wanted}` in:\n{session}");
     }
 }

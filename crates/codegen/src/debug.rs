@@ -4,8 +4,10 @@
 //! The unit is the *row*, one emitted instruction. A row's source location names a state, which
 //! says what value of the middle IR each variable has there. That value is shown only where
 //! [`contents`] proves that a register or a slot holds it, or that it can be computed from such.
+//! The [`assignments`] of the source tell whether it is still the variable's value there.
 //! So however the code was reordered, what is shown belongs to the line that is shown.
 
+mod assignments;
 mod contents;
 mod expression;
 mod lines;
@@ -13,6 +15,7 @@ mod locations;
 mod names;
 mod scopes;
 
+pub use assignments::add_outlines;
 pub use expression::{Expression, Reference};
 pub(crate) use expression::{Piece, translate};
 pub(crate) use lines::Lines;
@@ -21,6 +24,7 @@ pub(crate) use names::{fix_registers, name_operands};
 pub(crate) use scopes::scope_of;
 
 use crate::Options;
+use assignments::{Assignments, Code};
 use contents::Contents;
 use heliac_ir::{FnFlags, Function, Id, MdId, ModuleInfo, Symbol};
 use heliac_machine::{BlockId, Inst, MachineFunction, Opcode, Operand, Reg, Traits};
@@ -33,7 +37,7 @@ pub enum Address {
     Row(usize),
     /// One byte into a call, where a debugger looks while the callee runs.
     Within(usize),
-    /// The address to which a call returns.
+    /// The end of an instruction, which is where a call returns to.
     After(usize),
 }
 
@@ -131,13 +135,17 @@ fn locate_variables(
     let (mut found, mut calls) = (vec![Ranges::default(); variables.all().count()], Vec::new());
     for (row, &(block, at)) in rows.iter().enumerate() {
         let (inst, scope) = (&func[block].insts[at], scopes.of_row[row]);
-        let (start, end, states) =
-            (Address::Row(row), Address::Row(row + 1), lines.rows[row].states);
+        // What the instruction has overwritten is gone by the padding that follows it.
+        let is_padded =
+            rows.get(row + 1).is_some_and(|next| next.0 != block && func[next.0].is_aligned);
+        let end = if is_padded { Address::After(row) } else { Address::Row(row + 1) };
+        let start = Address::Row(row);
+        let locs = [lines.rows[row].loc, lines.rows[row].sure];
         locator.move_to(block, at);
         let in_scope = || scopes.ancestors(scope).flat_map(|scope| &members[scope]).copied();
         let middle = if inst.is(Traits::CALL) { Address::Within(row) } else { end };
         in_scope()
-            .for_each(|id| found[id.index()].add(start, middle, locator.variable(id, states)));
+            .for_each(|id| found[id.index()].add(start, middle, locator.variable(id, row, locs)));
         if is_call(inst) {
             let callee = match inst.operands[0] {
                 Operand::Global(name, _) => Some(name),
@@ -148,7 +156,7 @@ fn locate_variables(
         }
         if middle != end {
             in_scope()
-                .for_each(|id| found[id.index()].add(middle, end, locator.variable(id, states)));
+                .for_each(|id| found[id.index()].add(middle, end, locator.variable(id, row, locs)));
         }
     }
     for (scope, members) in scopes.all.iter_mut().zip(members) {
@@ -176,7 +184,9 @@ pub(crate) fn describe(
         (&source.variables, &func.value_names, subprogram)
     {
         let contents = Contents::new(func, names);
-        let locator = Locator::new(func, source, variables, module, &contents);
+        let code = Code { func, selected: source, rows, lines: &lines };
+        let assignments = Assignments::new(module, variables, &code);
+        let locator = Locator::new(func, source, variables, module, &contents, assignments);
         let found = locate_variables(locator, rows, &lines, &mut scopes);
         calls = (!source.signature.attrs.flags.contains(FnFlags::OPTNONE)).then_some(found);
     }

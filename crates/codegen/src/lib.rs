@@ -18,6 +18,7 @@ mod schedule;
 mod select;
 pub mod thread_local;
 
+pub use debug::add_outlines;
 pub use error::Error;
 pub use estimate::{BlockEstimate, estimate};
 pub use pipeline::run_machine_pass;

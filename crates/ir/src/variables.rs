@@ -314,6 +314,23 @@ impl Variables {
         kept
     }
 
+    /// The records of a block of the original function, each with its place among all.
+    pub fn records(&self, block: Block) -> impl Iterator<Item = (u32, &Binding)> + '_ {
+        let records = &*self.records;
+        let binding = |place: u32| (place, records.binding(records.in_order[place as usize]));
+        records.of_block[block].clone().map(binding)
+    }
+
+    /// The block of the original function that a state is in.
+    pub fn block(&self, state: StateId) -> Option<Block> {
+        self.states.get(state.index()).map(|state| state.block)
+    }
+
+    /// How many records of the text come before a state.
+    pub fn records_before(&self, state: StateId) -> u32 {
+        self.states.get(state.index()).map_or(0, |state| state.records)
+    }
+
     pub fn copies(&self, state: StateId) -> Copies {
         self.states.get(state.index()).map_or(Copies::default(), |state| state.copy)
     }

@@ -20,6 +20,9 @@ def scalars(name, value):
     if kind.code == gdb.TYPE_CODE_STRUCT:
         for field in kind.fields():
             yield from scalars(f"{name}.{field.name}", value[field])
+    elif kind.code == gdb.TYPE_CODE_ARRAY:
+        for index in range(kind.range()[1] + 1):
+            yield from scalars(f"{name}[{index}]", value[index])
     elif kind.code != gdb.TYPE_CODE_PTR:
         text = value.format_string(format="x") if kind.code == gdb.TYPE_CODE_INT else str(value)
         yield f"{name}={'?' if 'optimized out' in text else text}"
@@ -32,6 +35,13 @@ def frames():
         frame = frame.older()
 
 
+def may_be_skipped():
+    """Whether the next instruction is `it`, or in its block."""
+    frame = gdb.newest_frame()
+    text = frame.architecture().disassemble(frame.pc())[0]["asm"]
+    return text.startswith("it") or int(frame.read_register("xpsr")) & 0x0600FC00 != 0
+
+
 gdb.execute("break *subject")
 gdb.execute("continue")
 gdb.execute("set suppress-cli-notifications on")
@@ -39,5 +49,5 @@ while stack := list(frames()):
     shown = (
         f"{one.name()} {one.find_sal().line} {' '.join(variables(one))}" for one in stack[::-1]
     )
-    print("step", hex(stack[0].pc()), "|", " | ".join(shown))
+    print("step", hex(stack[0].pc()), "if" * may_be_skipped(), "|", " | ".join(shown))
     gdb.execute("stepi", to_string=True)

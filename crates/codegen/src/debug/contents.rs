@@ -226,7 +226,9 @@ impl<'a> Contents<'a> {
         for &block in self.func.order.iter().chain(&self.func.order) {
             let mut cursor = self.start_of(block);
             for inst in &self.func[block].insts {
-                let (read, written) = (inst.units_read(), inst.units_written());
+                // The other arm of an IT block may have put something else in an operand's register.
+                let read = if matches!(inst.guard, Guard::If(_)) { 0 } else { inst.units_read() };
+                let written = inst.units_written();
                 for (is_result, units) in [(false, read), (true, written)] {
                     if is_result {
                         self.step(&mut cursor);

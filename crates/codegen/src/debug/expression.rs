@@ -18,6 +18,8 @@ pub struct Expression {
     pub bytes: Vec<u8>,
     /// Operations that push a reference, each with the number of bytes before it.
     pub references: Vec<(usize, Reference)>,
+    /// It names a register, of which the value takes the bits from this one on.
+    pub first_bit: u32,
 }
 
 impl Expression {
@@ -26,7 +28,7 @@ impl Expression {
     }
 
     pub fn reference(reference: Reference) -> Self {
-        Self { bytes: Vec::new(), references: vec![(0, reference)] }
+        Self { bytes: Vec::new(), references: vec![(0, reference)], first_bit: 0 }
     }
 
     pub fn op(mut self, op: DwOp) -> Self {
@@ -101,10 +103,10 @@ impl Expression {
         this
     }
 
-    fn piece(self, bits: u32) -> Self {
-        match bits % 8 {
-            0 => self.op(DW_OP_piece).unsigned((bits / 8).into()),
-            _ => self.op(DW_OP_bit_piece).unsigned(bits.into()).unsigned(0),
+    fn piece(self, bits: u32, first_bit: u32) -> Self {
+        match (bits % 8, first_bit) {
+            (0, 0) => self.op(DW_OP_piece).unsigned((bits / 8).into()),
+            _ => self.op(DW_OP_bit_piece).unsigned(bits.into()).unsigned(first_bit.into()),
         }
     }
 
@@ -114,17 +116,20 @@ impl Expression {
         pieces.sort_by_key(|piece| piece.bits.as_ref().map(|bits| bits.start));
         let (mut whole, mut end) = (Self::default(), 0);
         for Piece { bits, location } in pieces {
-            let Some(bits) = bits else { return Some(location) };
+            let first_bit = location.first_bit;
+            let Some(bits) = bits.or((first_bit != 0).then(|| 0..size.unwrap_or(32))) else {
+                return Some(location);
+            };
             if bits.start < end || bits.is_empty() {
                 continue;
             } else if bits.start > end {
-                whole = whole.piece(bits.start - end);
+                whole = whole.piece(bits.start - end, 0);
             }
-            (whole, end) = (whole.then(location).piece(bits.len() as u32), bits.end);
+            (whole, end) = (whole.then(location).piece(bits.len() as u32, first_bit), bits.end);
         }
         match size {
             _ if end == 0 => None,
-            Some(size) if size > end => Some(whole.piece(size - end)),
+            Some(size) if size > end => Some(whole.piece(size - end, 0)),
             _ => Some(whole),
         }
     }

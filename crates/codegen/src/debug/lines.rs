@@ -13,8 +13,8 @@ const LOOK_AHEAD: usize = 4;
 
 pub(super) struct Row {
     pub loc: Option<SourceLoc>,
-    /// The states that the variables may be in. They differ for an instruction that may be skipped.
-    pub states: [StateId; 2],
+    /// That of the last instruction that is sure to have run: its own, unless it may be skipped.
+    pub sure: Option<SourceLoc>,
     /// A breakpoint on its line may go here.
     is_statement: bool,
     is_prologue: bool,
@@ -30,6 +30,10 @@ pub(crate) struct Lines {
     last: Option<(u32, u32, u32, bool)>,
     start: Option<SourceLoc>,
     has_left_prologue: bool,
+}
+
+pub(super) fn state_of(loc: Option<SourceLoc>) -> StateId {
+    loc.map_or(StateId::UNKNOWN, |loc| loc.state.0)
 }
 
 /// The front end gives line 0 to what it has moved, which joins the line before it. What the back
@@ -59,7 +63,6 @@ impl Lines {
         places: &[(BlockId, usize)],
     ) -> Self {
         let (mut rows, start) = (Vec::new(), source.origin.source);
-        let state_of = |loc: Option<SourceLoc>| loc.map_or(StateId::UNKNOWN, |loc| loc.state.0);
         for own in places.chunk_by(|a, b| a.0 == b.0) {
             let block = own[0].0;
             let mut sure = if block == func.order[0] { start } else { opening(func, block) };
@@ -76,7 +79,7 @@ impl Lines {
                 let is_statement = is_first || (options.level == OptLevel::O0 && !may_be_skipped);
                 rows.push(Row {
                     loc,
-                    states: [state_of(loc), state_of(sure)],
+                    sure,
                     is_statement,
                     is_prologue: inst.has(Mods::FRAME),
                     has_label: false,

@@ -1,11 +1,13 @@
 //! Where a variable is at one instruction, or how its value can be computed there.
 
+use super::assignments::Assignments;
 use super::contents::{Contents, Cursor, Number, REGISTER_CELLS, Words};
+use super::lines::state_of;
 use super::{Expression, Piece, Reference, translate};
 use gimli::constants::*;
 use heliac_ir::{
     BinOp, Binding, CastOp, ConstKind, Constant, Copies, Function, GlobalKind, Id, Input, IntPred,
-    Linkage, MdId, ModuleInfo, Op, StateId, Symbol, Value, VariableId, Variables,
+    Linkage, MdId, ModuleInfo, Op, SourceLoc, Symbol, Value, VariableId, Variables,
 };
 use heliac_machine::names::symbol_name;
 use heliac_machine::{
@@ -21,6 +23,8 @@ const MOST_OPERATIONS: u32 = 6;
 /// DWARF's numbers for s0 and d0.
 const FIRST_SINGLE: u32 = 64;
 const FIRST_DOUBLE: u32 = 256;
+/// The cell of s16. Callees save it as half of d8, and only under that name does gdb recover it.
+const FIRST_SAVED_SINGLE: usize = 32;
 /// What a cell holds while a callee may have changed it.
 const UNKNOWN: Number = Number::MAX;
 
@@ -38,6 +42,7 @@ pub(super) struct Locator<'a> {
     source: &'a Function,
     module: &'a ModuleInfo,
     contents: &'a Contents<'a>,
+    assignments: Assignments<'a>,
     cursor: Cursor,
     /// The cursor's cells, without those that a running callee may change.
     cells: Vec<Number>,
@@ -116,6 +121,7 @@ impl<'a> Locator<'a> {
         variables: &'a Variables,
         module: &'a ModuleInfo,
         contents: &'a Contents<'a>,
+        assignments: Assignments<'a>,
     ) -> Self {
         let is_standard = crate::object::dwarf_version(module) >= 5;
         Self {
@@ -124,6 +130,7 @@ impl<'a> Locator<'a> {
             source,
             module,
             contents,
+            assignments,
             cursor: contents.start_of(func.order[0]),
             cells: Vec::new(),
             constants: FxHashMap::default(),
@@ -207,13 +214,18 @@ impl<'a> Locator<'a> {
     fn cell_location(&self, cell: usize) -> Expression {
         match cell.checked_sub(REGISTER_CELLS) {
             Some(slot) => slot_address(self.contents.slots[slot]),
+            None if cell >= FIRST_SAVED_SINGLE => Expression {
+                first_bit: 32 * (cell as u32 % 2),
+                ..Expression::register(FIRST_DOUBLE + (cell as u32 - 16) / 2)
+            },
             None => Expression::register(register_number(cell)),
         }
     }
 
     fn push_word(&self, word: Number) -> Option<Expression> {
         Some(match self.cell_of(word)? {
-            cell @ ..REGISTER_CELLS => Expression::based(register_number(cell), 0),
+            FIRST_SAVED_SINGLE..REGISTER_CELLS => return None,
+            cell @ ..FIRST_SAVED_SINGLE => Expression::based(register_number(cell), 0),
             cell => self.cell_location(cell).op(DW_OP_deref),
         })
     }
@@ -448,25 +460,40 @@ impl<'a> Locator<'a> {
         Some(())
     }
 
-    fn in_state(&mut self, id: VariableId, state: StateId) -> Option<Expression> {
-        let (variables, mut pieces) = (self.variables, Vec::new());
-        for home in variables.homes(id) {
-            self.add_pieces(home, Copies::default(), &mut pieces);
+    /// Adds the parts of a variable that memory holds as they should be at a row.
+    fn add_home(&mut self, home: &Binding, row: usize, pieces: &mut Vec<Piece>) {
+        if self.add_pieces(home, Copies::default(), pieces).is_some()
+            && let Some(parts) = self.assignments.current_bits(home, row)
+            && let Some(Piece { location, .. }) = pieces.pop()
+        {
+            pieces.extend(parts.into_iter().map(|bits| Piece {
+                location: location.clone().plus(((bits.start - home.start()) / 8) as i32),
+                bits: Some(bits),
+            }));
         }
+    }
+
+    fn at(&mut self, id: VariableId, row: usize, loc: Option<SourceLoc>) -> Option<Expression> {
+        let (variables, state, mut pieces) = (self.variables, state_of(loc), Vec::new());
+        variables.homes(id).for_each(|home| self.add_home(home, row, &mut pieces));
         for binding in variables.bindings(state, id) {
-            self.add_pieces(binding, variables.copies(state), &mut pieces);
+            if loc.is_some_and(|loc| self.assignments.is_current(binding, loc)) {
+                self.add_pieces(binding, variables.copies(state), &mut pieces);
+            }
         }
         Expression::compose(pieces, self.sizes[id.index()])
     }
 
-    /// The location of a variable, if it is the same in both states.
+    /// The location of a variable, if it is the same at both of a row's source locations.
     pub fn variable(
         &mut self,
         id: VariableId,
-        [first, second]: [StateId; 2],
+        row: usize,
+        [first, second]: [Option<SourceLoc>; 2],
     ) -> Option<Expression> {
-        let location = self.in_state(id, first)?;
-        (first == second || self.in_state(id, second)? == location).then_some(location)
+        let location = self.at(id, row, first)?;
+        let is_one = first == second && state_of(first) == state_of(second);
+        (is_one || self.at(id, row, second)? == location).then_some(location)
     }
 }
 
