@@ -10,6 +10,7 @@ mod assembly;
 mod attributes;
 mod back_end;
 mod bisection;
+mod branch_protection;
 mod cargo;
 mod combines;
 mod commands;

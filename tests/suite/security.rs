@@ -154,7 +154,7 @@ fn what_cannot_cross_the_boundary_is_refused() {
     }
 }
 
-const PROTECTED: &str = r#"
+pub const PROTECTED: &str = r#"
 typedef long long jmp_buf[30];
 int setjmp(jmp_buf) __attribute__((returns_twice)), printf(const char *, ...);
 void longjmp(jmp_buf, int) __attribute__((noreturn));
