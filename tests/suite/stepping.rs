@@ -342,6 +342,7 @@ fn values_that_the_optimisers_leave_behind_are_not_shown() {
         (111, "-Og", "two variables share their place"),
         (25, "-O2", "the record of a write through a pointer is dropped"),
         (15, "-O2", "records are sunk with their instructions"),
+        (534, "-O2", "the same, past an assignment of a number"),
         (109, "-O2", "a loop is removed, and its test stays"),
         (182, "-O2", "a load is hoisted over a loop"),
         (42, "-O2", "an operation is folded into a phi"),

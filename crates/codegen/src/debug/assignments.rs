@@ -16,7 +16,7 @@ mod versions;
 pub use extract::add_outlines;
 pub(super) use stores::Code;
 
-use super::scope_of;
+use super::{scope_of, size_in_bits};
 use heliac_analysis::LoopForest;
 use heliac_ir::{
     Binding, Block, Function, Input, MdId, ModuleInfo, Op, SourceLoc, Symbol, Type, Value,
@@ -142,6 +142,12 @@ impl<'a> Source<'a> {
         self.variables
             .block(loc.state.0)
             .is_some_and(|block| self.sunk.contains(&(block, loc.node)))
+    }
+
+    fn bits_of(&self, binding: &Binding) -> Option<Bits> {
+        let all =
+            || Some(0..size_in_bits(self.module, self.variables.variable(binding.variable).node)?);
+        binding.fragment.clone().or_else(all)
     }
 
     /// `None` if the variable is not outlined.

@@ -10,7 +10,6 @@ use super::stores::{Code, Home, Touch};
 use super::versions::{UNSET, Version, VersionSet, Versions, overlap};
 use super::{Bits, Place, Source};
 use crate::debug::lines::state_of;
-use crate::debug::size_in_bits;
 use heliac_ir::{Binding, Copies, Input, Table};
 use heliac_machine::{BlockId, Guard, LoopId};
 use rustc_hash::FxHashMap;
@@ -192,8 +191,7 @@ impl Cells {
     pub fn new(source: &mut Source<'_>, code: &Code<'_>, binding: &Binding) -> Option<Self> {
         let (id, variables) = (binding.variable, source.variables);
         let (outline, number) = source.outlines.get(&id)?;
-        let size = || Some(0..size_in_bits(source.module, variables.variable(id).node)?);
-        let bits = binding.fragment.clone().or_else(size)?;
+        let bits = source.bits_of(binding)?;
         let writes = outline.variables[*number].1.iter().filter(|own| own.effect != Effect::Reads);
         let cells = cut(&bits, writes.map(|own| &own.bits));
         let [Input::Value(address)] = binding.inputs[..] else { return None };

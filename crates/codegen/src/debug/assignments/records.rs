@@ -253,7 +253,7 @@ fn versions_of(source: &mut Source<'_>, binding: &Binding) -> Option<Rc<Versions
         return None;
     }
     let versions =
-        source.versions(binding.variable, binding.fragment.clone().unwrap_or(ALL_BITS))?;
+        source.versions(binding.variable, source.bits_of(binding).unwrap_or(ALL_BITS))?;
     let is_assigned_once = match versions.writes[..] {
         [only] => versions.write(only).is_some_and(|write| write.effect != Effect::MayWrite),
         _ => versions.writes.is_empty(),
