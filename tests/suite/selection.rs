@@ -1,7 +1,7 @@
 //! Selection's folds. Each case is an expression that must give an instruction, and a near miss that
 //! must not; both run on random operands.
 
-use crate::kit::{Board, Compiler, Program, assembly, function_body};
+use crate::kit::{Board, Compiler, Program, assembly, for_board, function_body, heliac};
 
 /// An instruction, an expression that folds into it, and one that does not.
 type Case = (&'static str, &'static str, &'static str);
@@ -136,4 +136,23 @@ fn tests_for_infinity_raise_no_exception() {
         }"#;
     let program = Program::new(Board::M55).c(Compiler::Heliac, "-O2", source);
     program.assert_prints("0330 0330 3003 0303 0 10", "-O2");
+}
+
+#[test]
+fn a_predicate_chooses_each_byte_of_64_bit_lanes() {
+    let ir = "define <2 x i64> @choose(<2 x i64> %a, <2 x i64> %b, i32 %bits) #0 {
+          %p = call <2 x i1> @llvm.arm.mve.pred.i2v.v2i1(i32 %bits)
+          %r = select <2 x i1> %p, <2 x i64> %a, <2 x i64> %b
+          ret <2 x i64> %r
+        }";
+    let driver = r#"#include <stdio.h>
+        typedef unsigned long long pair __attribute__((vector_size(16)));
+        pair choose(pair, pair, int);
+        int main(void) {
+          pair chosen = choose((pair){-1, -1}, (pair){0, 0}, 0x3c01);
+          printf("%d %d", chosen[0] == 0xff, chosen[1] == 0xffffffff0000);
+        }"#;
+    let code = heliac("compile --verify-each -", &for_board(Board::M55, ir));
+    let program = Program::new(Board::M55).source(Compiler::Clang, "", "s", &code);
+    assert_eq!(program.c(Compiler::Clang, "-O1", driver).output(), "1 1");
 }

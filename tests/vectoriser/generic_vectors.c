@@ -46,7 +46,8 @@ NOINLINE d2 odd_products(w4 a, w4 b) {
   return AS(SHUFFLE(a, a, 1, 3), d2) * AS(SHUFFLE(b, b, 1, 3), d2);
 }
 
-// avoids: vmull
+// One factor's lanes must move first.
+// has: vrev64.32 vmullb.s32
 NOINLINE d2 crossed_products(w4 a, w4 b) {
   return AS(SHUFFLE(a, a, 1, 3), d2) * AS(SHUFFLE(b, b, 0, 2), d2);
 }

@@ -206,7 +206,7 @@ fn from_wide_integer(e: &mut Emit, operand: Value, to: Type, signed: bool) -> Va
 fn saturating(e: &mut Emit, operand: Value, to: Type, which: Intrinsic) -> Option<Value> {
     let (from, bits, signed) = (e.ty(operand), to.element_bits(), which == Intrinsic::FpToSiSat);
     let native = match from.is_vector() {
-        true if is_register(from, e.target)
+        true if from.bits() >= 128
             && e.target.has(Features::MVE_FP)
             && from.element_bits() <= 32 =>
         {
@@ -218,8 +218,7 @@ fn saturating(e: &mut Emit, operand: Value, to: Type, which: Intrinsic) -> Optio
     };
     if bits == native {
         let unsigned = e.i32((!signed).into());
-        return from
-            .is_vector()
+        return is_register(from, e.target)
             .then(|| e.intrinsic(Intrinsic::Mve(Mve::VcvtIntFp), &[operand, unsigned], to));
     } else if bits < native {
         let ty = to.with_element(Type::Int(native));

@@ -9,7 +9,7 @@ mod predicates;
 mod reductions;
 
 use super::{Selected, Selector};
-use heliac_ir::{CastOp, Intrinsic, Op, Type, Value};
+use heliac_ir::{BinOp, CastOp, Constant, Flags, Intrinsic, Op, Type, Value};
 use heliac_machine::{Bank, DataType, Guard, Inst, Mods, Number, Opcode, Operand, Reg, Traits};
 use heliac_target::Features;
 use smallvec::smallvec;
@@ -48,6 +48,7 @@ impl Selector<'_> {
             Op::InsertElement => self.insert_lane(args[0], args[1], args[2])?,
             Op::Select => self.vector_select(value),
             _ if let Some(total) = self.reduction(value) => return Ok(total),
+            _ if let Some(inst) = self.conditional_operation(value) => self.emit_vector(inst)?,
             _ if let Some(inst) = self.lane_operation(value) => self.emit_vector(inst)?,
             Op::Shuffle(lanes) => self.shuffle(args[0], args[1], &lanes)?,
             Op::Intrinsic(Intrinsic::Mve(op)) => return self.helium_intrinsic(value, op, false),
@@ -164,7 +165,55 @@ impl Selector<'_> {
                     && self.func.inst(user).op != Op::Phi
                     && heliac_analysis::comes_before(self.func, user, select))
         };
-        self.is_in_this_loop(value) && self.func.users(value).iter().all(is_earlier)
+        self.is_made_each_time(value) && self.func.users(value).iter().all(is_earlier)
+    }
+
+    /// Whether no later iteration reads the same `value`.
+    fn is_made_each_time(&self, value: Value) -> bool {
+        let in_loop = self.forest.loop_of(self.current.get().1).is_some();
+        self.is_in_this_loop(value) || !in_loop && self.func.params().contains(&value)
+    }
+
+    /// Whether the one user of `value` may overwrite it.
+    fn is_spare(&self, value: Value) -> bool {
+        self.func.has_one_use(value) && self.is_made_each_time(value)
+    }
+
+    /// Whether `op` with `value` as its second operand gives its first.
+    fn is_neutral(&self, op: BinOp, flags: Flags, value: Value) -> bool {
+        let float = self.func.as_const(value).and_then(Constant::as_float);
+        match op {
+            BinOp::Add | BinOp::Sub | BinOp::Or | BinOp::Xor => self.func.is_zero(value),
+            BinOp::Mul => self.func.as_int(value) == Some(1),
+            BinOp::And => self.func.as_int(value) == Some(-1),
+            BinOp::FMul => float == Some(1.0),
+            BinOp::FAdd | BinOp::FSub => float.is_some_and(|zero| {
+                zero == 0.0
+                    && (flags.contains(Flags::NSZ)
+                        || zero.is_sign_negative() == (op == BinOp::FAdd))
+            }),
+            _ => false,
+        }
+    }
+
+    /// `x + (p ? y : 0)` and its like, as `x + y` in the lanes of `p`.
+    fn conditional_operation(&self, value: Value) -> Option<Inst> {
+        let (Op::Binary(op), &[left, right]) = (self.func.op(value)?, self.func.args(value)) else {
+            return None;
+        };
+        let orders = [(left, right), (right, left)];
+        let mut orders = orders.into_iter().take(1 + usize::from(op.is_commutative()));
+        let (kept, mask, operand) = orders.find_map(|(kept, choice)| {
+            let (mask, yes, no) = self.func.as_select(choice)?;
+            let applies = self.ty(mask).is_mask()
+                && !self.is_implicit_mask(mask)
+                && self.is_neutral(op, self.func.flags(value), no)
+                && self.is_foldable(choice)
+                && self.ends_at(kept, value, value);
+            applies.then_some((kept, mask, yes))
+        })?;
+        let inst = self.plain_operation(op, kept, operand)?;
+        Some(self.under(self.merging(inst, kept), mask))
     }
 
     /// The one instruction that computes `value`, made to keep the other lanes of `inactive`.

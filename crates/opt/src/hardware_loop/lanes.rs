@@ -115,7 +115,7 @@ impl Lanes<'_> {
             SMin | SMax | UMin | UMax | Abs | Ctlz | Bswap | BitReverse | SAddSat | UAddSat
             | SSubSat | USubSat | FAbs | Fma | FMulAdd | MinNum | MaxNum | CopySign | Floor
             | Ceil | Trunc | Round | RoundEven | Rint | FpToSiSat | FpToUiSat | Fshl | Fshr
-            | Cttz | Ctpop | MaskedLoad | MaskedGather | ActiveLaneMask => Ok(lane),
+            | Cttz | Ctpop | NearbyInt | MaskedLoad | MaskedGather | ActiveLaneMask => Ok(lane),
             MaskedStore | MaskedScatter if self.is_masked(inst) => Ok(lane),
             MaskedStore | MaskedScatter => Err(Refusal::UnmaskedStore { at }),
             ReduceAdd if self.is_zero_when_off(self.func.args(inst)[0], 0) => Ok(lane),

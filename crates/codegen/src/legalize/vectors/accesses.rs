@@ -1,5 +1,6 @@
 //! Contiguous loads and stores of vectors, widening and narrowing where lanes are promoted.
 
+use super::lanewise::extension_needed;
 use super::layout::{Parts, Splitter, container, is_promoted, natural_lanes};
 use super::{Emit, Lowered, is_register};
 use crate::legalize::emit::{align_at, int_like};
@@ -69,9 +70,10 @@ pub(super) fn store_part(
     e.like(&store, &args, Type::Void);
 }
 
-/// Whether a user of a narrow value extends it by its sign.
+/// Whether a user of a narrow value needs it extended by its sign.
 pub(super) fn wants_sign(e: &Emit, value: Value) -> bool {
-    e.func.users(value).iter().any(|&user| e.func.op(user) == Some(Op::Cast(CastOp::SExt)))
+    let mut users = e.func.users(value).iter();
+    users.any(|&user| extension_needed(e.func.inst(user).op, 0) == Some(true))
 }
 
 /// The lanes to a part that a value's users would like, if all of them widen it.

@@ -1,7 +1,8 @@
 //! Vector operations that are first rewritten into simpler ones on the same types.
 
 use super::layout::natural_lanes;
-use super::{Emit, has_lanes_for, is_register};
+use super::movement::interleaved_runs;
+use super::{Emit, concatenate, has_lanes_for, is_register};
 use crate::legalize::emit::align_at;
 use heliac_ir::{CastOp, Constant, IntPred, Intrinsic, Mve, Op, Position, Type, Value};
 
@@ -15,7 +16,13 @@ pub(in crate::legalize) fn expand(e: &mut Emit, value: Value) -> Option<Value> {
         Op::InsertElement if is_variable(args[2]) => {
             Some(insert_anywhere(e, [args[0], args[1], args[2]]))
         }
-        Op::Cast(CastOp::Trunc) if is_register(ty, e.target) => interleaved_halves(e, args[0], ty),
+        Op::Cast(cast @ (CastOp::Trunc | CastOp::FpTrunc))
+            if has_lanes_for(ty, e.target) && ty.is_vector() =>
+        {
+            let source = args[0];
+            interleaved_halves(e, source, ty)
+                .or_else(|| narrow_then_interleave(e, cast, source, ty))
+        }
         Op::Intrinsic(ActiveLaneMask) => Some(lane_mask(e, args[0], args[1], ty)),
         Op::Intrinsic(which @ (MaskedLoad | MaskedStore | MaskedGather | MaskedScatter)) => {
             masked(e, value, which)
@@ -82,7 +89,8 @@ fn interleaved_halves(e: &mut Emit, source: Value, ty: Type) -> Option<Value> {
         .zip(picks.iter())
         .all(|(lane, &pick)| pick < 0 || pick == lane / 2 + lane % 2 * lanes / 2);
     if !interleaves
-        || ty.is_mask()
+        || !ty.is_int()
+        || !is_register(ty, e.target)
         || e.ty(args[0]).bits() != 128
         || e.ty(args[0]).lanes() * 2 != ty.lanes()
     {
@@ -104,6 +112,23 @@ fn interleaved_halves(e: &mut Emit, source: Value, ty: Type) -> Option<Value> {
     let pick =
         |lane: i32| if lane % 2 == 0 { lane + first_top } else { lanes + lane - 1 + second_top };
     Some(e.shuffle(first, second, &(0..lanes).map(pick).collect::<Vec<i32>>()))
+}
+
+/// Lanes are cheaper to interleave once they are narrow.
+fn narrow_then_interleave(e: &mut Emit, cast: CastOp, source: Value, ty: Type) -> Option<Value> {
+    let (Op::Shuffle(picks), &[first, second]) = (e.func.op(source)?, e.func.args(source)) else {
+        return None;
+    };
+    if !e.func.has_one_use(source) || e.ty(source).element_bits() != 2 * ty.element_bits() {
+        return None;
+    }
+    interleaved_runs(e.ty(first).lanes(), ty, &picks)?;
+    let narrow = e.ty(first).with_element(ty.element());
+    let [first, second] = [first, second].map(|wide| match e.func.is_undefined(wide) {
+        true => e.func.constant(Constant::undef(narrow)),
+        false => e.cast(cast, wide, narrow),
+    });
+    Some(e.shuffle(first, second, &picks))
 }
 
 fn lane_mask(e: &mut Emit, base: Value, count: Value, ty: Type) -> Value {
@@ -130,11 +155,16 @@ fn masked(e: &mut Emit, value: Value, which: Intrinsic) -> Option<Value> {
     let is_aligned = u64::from(inst.details.align) >= ty.element().size()
         || is_contiguous && is_register(ty, e.target);
     let has_form = has_lanes_for(ty, e.target) && is_aligned && natural_lanes(ty, e.target) >= 4;
-    if !has_form || !is_contiguous && ty.lanes() != 4 {
+    if !has_form || !is_contiguous && !ty.lanes().is_power_of_two() {
         return Some(lane_by_lane(e, value, [address, mask, data], is_load));
     }
     let loaded = if !is_contiguous {
-        from_addresses(e, [address, mask, data], is_load)
+        let four_lanes = |start: u32| {
+            let operands = [address, mask, data].map(|whole| four_lanes_of(e, whole, start));
+            from_addresses(e, operands, is_load)
+        };
+        let parts: Vec<Value> = (0..ty.lanes()).step_by(4).map(four_lanes).collect();
+        if is_load { concatenate(e, &parts) } else { e.nothing() }
     } else if is_load && !e.func.is_undefined(data) && !e.func.is_zero(data) {
         let zeros = e.zero(ty);
         e.like(&inst, &[address, mask, zeros], ty)
@@ -143,6 +173,15 @@ fn masked(e: &mut Emit, value: Value, which: Intrinsic) -> Option<Value> {
     };
     let needs_merge = is_load && !e.func.is_undefined(data) && !e.func.is_zero(data);
     Some(if needs_merge { e.select(mask, loaded, data) } else { loaded })
+}
+
+fn four_lanes_of(e: &mut Emit, whole: Value, start: u32) -> Value {
+    if e.ty(whole).lanes() == 4 {
+        return whole;
+    }
+    let (ty, start) = (e.ty(whole), start as i32);
+    let unused = e.poison(ty);
+    e.shuffle(whole, unused, &[start, start + 1, start + 2, start + 3])
 }
 
 /// A gather or scatter of four lanes, whose addresses serve as offsets from zero.

@@ -1,19 +1,34 @@
 //! Generic spellings of single Helium instructions, found before their types are split.
 
-use super::{Emit, is_register};
-use heliac_ir::{BinOp, CastOp, IntPred, Intrinsic, Mve, Op, Type, Value};
+use super::{Emit, concatenate, has_lanes_for, is_register};
+use heliac_ir::{BinOp, CastOp, Flags, Function, IntPred, Intrinsic, Mve, Op, Type, Value};
 use heliac_target::Features;
 
 pub(in crate::legalize) fn idiom(e: &mut Emit, value: Value) -> Option<Value> {
+    use Intrinsic::*;
     let ty = e.ty(value);
-    if !is_register(ty, e.target) || ty.is_mask() {
+    if !e.target.has(Features::MVE) || ty.is_mask() {
         return None;
     }
+    let (is_whole, has_floats) = (is_register(ty, e.target), e.target.has(Features::MVE_FP));
     match e.func.inst(value).op {
-        Op::Select if ty.is_int() && ty.lanes() > 2 => extremum(e, value),
-        Op::Binary(BinOp::Mul) if ty.lanes() == 2 => long_product(e, value),
-        Op::Binary(BinOp::FMul) | Op::Cast(CastOp::FpToSi | CastOp::FpToUi)
-            if ty.lanes() == 4 && e.target.has(Features::MVE_FP) =>
+        Op::Select | Op::Intrinsic(SMin | SMax | UMin | UMax) if !ty.is_vector() => {
+            running_extremum(e, value)
+        }
+        _ if !ty.is_vector() => None,
+        Op::Select if is_whole && ty.is_int() && ty.lanes() > 2 => extremum(e, value),
+        Op::Shuffle(picks) if is_whole && ty.lanes() > 2 => lane_splat(e, value, &picks),
+        Op::Binary(BinOp::Mul) if ty.element_bits() == 64 => long_product(e, value),
+        Op::Cast(cast @ (CastOp::SExt | CastOp::ZExt)) => {
+            let scalar = e.func.as_splat(e.func.args(value)[0])?;
+            let wide = e.cast(cast, scalar, ty.element());
+            Some(e.splat(wide, ty.lanes()))
+        }
+        Op::Cast(CastOp::Trunc) if has_floats => clamped_conversion(e, value),
+        Op::Binary(BinOp::FMul)
+        | Op::Cast(CastOp::FpToSi | CastOp::FpToUi)
+        | Op::Intrinsic(FpToSiSat | FpToUiSat)
+            if is_whole && matches!(ty.lanes(), 4 | 8) && has_floats =>
         {
             fixed_point(e, value)
         }
@@ -21,51 +36,204 @@ pub(in crate::legalize) fn idiom(e: &mut Emit, value: Value) -> Option<Value> {
     }
 }
 
+/// The compare of a `select`, and what it chooses when that fails, if it otherwise chooses the
+/// compare's first operand.
+fn as_choice(func: &Function, select: Value) -> Option<(IntPred, [Value; 2], Value)> {
+    let (test, yes, no) = func.as_select(select).filter(|parts| func.has_one_use(parts.0))?;
+    let (predicate, left, right) = func.as_icmp(test)?;
+    let (predicate, other) = if yes == left { (predicate, no) } else { (predicate.inverse(), yes) };
+    (yes == left || no == left).then_some((predicate, [left, right], other))
+}
+
+/// A minimum or a maximum, as an intrinsic or as a choice between the operands of a compare.
+fn as_extremum(func: &Function, value: Value) -> Option<(Intrinsic, [Value; 2])> {
+    use IntPred::*;
+    use Intrinsic::*;
+    if let Op::Intrinsic(op @ (SMin | SMax | UMin | UMax)) = func.op(value)? {
+        return Some((op, func.args(value).try_into().ok()?));
+    }
+    let (predicate, operands, other) = as_choice(func, value)?;
+    let op = match predicate {
+        Slt | Sle => SMin,
+        Sgt | Sge => SMax,
+        Ult | Ule => UMin,
+        Ugt | Uge => UMax,
+        Eq | Ne => return None,
+    };
+    (other == operands[1]).then_some((op, operands))
+}
+
 /// A choice between the operands of its comparison, or between a number and its negation.
 fn extremum(e: &mut Emit, select: Value) -> Option<Value> {
     use IntPred::*;
-    let (test, yes, no) = e.func.as_select(select).filter(|parts| e.func.has_one_use(parts.0))?;
-    let (predicate, left, right) = e.func.as_icmp(test)?;
-    let (predicate, other) = if yes == left { (predicate, no) } else { (predicate.inverse(), yes) };
-    if yes != left && no != left {
+    if let Some((op, operands)) = as_extremum(e.func, select) {
+        return Some(e.same(op, &operands));
+    }
+    let (predicate, [left, right], other) = as_choice(e.func, select)?;
+    let (zero, negated) = e.func.as_binary(other, BinOp::Sub)?;
+    let tests_sign =
+        matches!((predicate, e.func.as_int(right)), (Sgt | Sge, Some(0)) | (Sgt, Some(-1)));
+    (tests_sign && e.func.is_zero(zero) && negated == left).then(|| e.total(Intrinsic::Abs, left))
+}
+
+/// The extreme of a scalar and of a vector's lanes: `vmaxv` and `vminv` start from a scalar.
+fn running_extremum(e: &mut Emit, value: Value) -> Option<Value> {
+    use Intrinsic::*;
+    let (op, [a, b]) = as_extremum(e.func, value)?;
+    let reduction = match op {
+        SMin => ReduceSMin,
+        SMax => ReduceSMax,
+        UMin => ReduceUMin,
+        _ => ReduceUMax,
+    };
+    let (vector, start) = [(a, b), (b, a)].into_iter().find_map(|(across, start)| {
+        let vector = e.func.as_intrinsic(across, reduction)?[0];
+        // A `select` reads it through its compare as well.
+        let is_private = e.func.block_of(across) == e.func.block_of(value)
+            && e.func.users(across).len() == 1 + usize::from(e.func.as_select(value).is_some());
+        let ty = e.ty(vector);
+        (is_private && is_register(ty, e.target) && has_lanes_for(ty, e.target))
+            .then_some((vector, start))
+    })?;
+    let signed = matches!(op, SMin | SMax);
+    let across = if matches!(op, SMin | UMin) { self::Mve::Minv } else { self::Mve::Maxv };
+    let args = [e.widen(start, 32, signed), vector, e.i32((!signed).into())];
+    let (word, bits) = (e.same(Mve(across), &args), e.ty(value).bits());
+    Some(e.fit(word, bits))
+}
+
+/// One lane in all of them is a scalar, which most instructions take as it is.
+fn lane_splat(e: &mut Emit, shuffle: Value, picks: &[i32]) -> Option<Value> {
+    let (args, ty) = (e.func.args(shuffle), e.ty(shuffle));
+    let (pick, count) = (u32::try_from(picks[0]).ok()?, e.ty(args[0]).lanes());
+    let source = args[(pick / count) as usize];
+    if picks.iter().any(|&other| other != picks[0])
+        || ty.is_ptr()
+        || e.func.as_splat(shuffle).is_some()
+        || e.func.as_const(source).is_some()
+    {
         return None;
     }
-    let negates = e.func.as_binary(other, BinOp::Sub);
-    let negates = negates.is_some_and(|(zero, x)| e.func.is_zero(zero) && x == left);
-    let op = match (predicate, e.func.as_int(right)) {
-        (Sgt | Sge, Some(0)) | (Sgt, Some(-1)) if negates => {
-            return Some(e.total(Intrinsic::Abs, left));
+    let integers = e.bits_of(source);
+    let lane = e.extract_lane(integers, pick % count);
+    let scalar = e.reinterpret(lane, ty.element());
+    Some(e.splat(scalar, ty.lanes()))
+}
+
+/// A conversion to wide integers that are then clamped to the range of narrow ones.
+fn clamped_conversion(e: &mut Emit, narrowing: Value) -> Option<Value> {
+    let (mut value, ty) = (e.func.args(narrowing)[0], e.ty(narrowing));
+    let (mut low, mut high, mut unsigned_high) = (None, None, None);
+    while let Some((op, [inner, bound])) = as_extremum(e.func, value) {
+        let place = match op {
+            Intrinsic::SMax => &mut low,
+            Intrinsic::SMin => &mut high,
+            Intrinsic::UMin => &mut unsigned_high,
+            _ => return None,
+        };
+        if place.replace(e.func.as_int(bound)?).is_some() {
+            return None;
         }
-        _ if other != right => return None,
-        (Slt | Sle, _) => Intrinsic::SMin,
-        (Sgt | Sge, _) => Intrinsic::SMax,
-        (Ult | Ule, _) => Intrinsic::UMin,
-        (Ugt | Uge, _) => Intrinsic::UMax,
-        (Eq | Ne, _) => return None,
+        value = inner;
+    }
+    let (cast, source) = (e.func.op(value)?, *e.func.args(value).first()?);
+    let bits = ty.element_bits();
+    if e.ty(source).bits() < 128 || !(bits..=32).contains(&e.ty(source).element_bits()) {
+        return None;
+    }
+    let (all, half) = (Some((1 << bits) - 1), 1 << (bits - 1));
+    let op = match (cast, [low, high, unsigned_high]) {
+        (Op::Cast(CastOp::FpToSi), bounds) if bounds == [Some(-half), Some(half - 1), None] => {
+            Intrinsic::FpToSiSat
+        }
+        (Op::Cast(CastOp::FpToSi), bounds) if bounds == [Some(0), all, None] => {
+            Intrinsic::FpToUiSat
+        }
+        (Op::Cast(CastOp::FpToUi), bounds) if bounds == [None, None, all] => Intrinsic::FpToUiSat,
+        _ => return None,
     };
-    Some(e.same(op, &[left, right]))
+    Some(e.intrinsic(op, &[source], ty))
 }
 
-/// The products of the even words of two registers, or of the odd ones.
+/// The words that a factor of a long product extends.
+enum Factor {
+    Lanes { sources: [Value; 2], picks: Vec<i32> },
+    Scalar(Value),
+}
+
+impl Factor {
+    fn of(func: &Function, wide: Value) -> Option<(CastOp, Self)> {
+        let scalar = func.as_splat(wide);
+        let extension = scalar.unwrap_or(wide);
+        let Op::Cast(cast @ (CastOp::SExt | CastOp::ZExt)) = func.op(extension)? else {
+            return None;
+        };
+        let narrow = func.args(extension)[0];
+        let (sources, picks) = match (func.op(narrow), func.args(narrow)) {
+            _ if func.ty(narrow).element() != Type::I32 => return None,
+            _ if scalar.is_some() => return Some((cast, Self::Scalar(narrow))),
+            (Some(Op::Shuffle(picks)), &[first, second]) => ([first, second], picks.to_vec()),
+            _ => ([narrow; 2], (0..func.ty(narrow).lanes() as i32).collect()),
+        };
+        (func.ty(sources[0]).lanes() >= 4).then_some((cast, Self::Lanes { sources, picks }))
+    }
+
+    /// Whether the two lanes from `start` on are a register's odd words already, or its even ones.
+    fn is_in_place(&self, start: usize, top: bool) -> bool {
+        match self {
+            Self::Lanes { picks, .. } => {
+                picks[start] % 4 == i32::from(top) && picks[start + 1] == picks[start] + 2
+            }
+            Self::Scalar(_) => true,
+        }
+    }
+
+    /// A register with those lanes in its odd words, or in its even ones.
+    fn register(&self, e: &mut Emit, start: usize, top: bool) -> Value {
+        match self {
+            Self::Scalar(word) => e.splat(*word, 4),
+            Self::Lanes { sources: [first, second], picks } => {
+                let mut words = [picks[start], -1, picks[start + 1], -1];
+                words.rotate_right(top.into());
+                e.shuffle(*first, *second, &words)
+            }
+        }
+    }
+}
+
+/// The products of extended words, two to a `vmull`.
 fn long_product(e: &mut Emit, product: Value) -> Option<Value> {
-    let factor = |&wide: &Value| {
-        let Op::Cast(cast @ (CastOp::SExt | CastOp::ZExt)) = e.func.op(wide)? else { return None };
-        let narrow = e.func.args(wide)[0];
-        let Op::Shuffle(picks) = e.func.op(narrow)? else { return None };
-        let source = e.func.args(narrow)[0];
-        let is_half = matches!(picks[..], [0, 2] | [1, 3]);
-        (is_half && e.ty(source) == Type::vector(4, Type::I32)).then(|| (source, cast, picks[0]))
+    let (args, lanes) = (e.func.args(product), e.ty(product).lanes());
+    let ((cast, a), (other_cast, b)) = (Factor::of(e.func, args[0])?, Factor::of(e.func, args[1])?);
+    if cast != other_cast || lanes < 2 || !lanes.is_power_of_two() {
+        return None;
+    }
+    let are_in_place = |start, top| a.is_in_place(start, top) && b.is_in_place(start, top);
+    let starts = (0..lanes as usize).step_by(2);
+    // Arithmetic on the products is done in core registers, where `smull` leaves them.
+    let only_moves = |&user: &Value| {
+        matches!(
+            e.func.inst(user).op,
+            Op::Store(_) | Op::Ret | Op::Shuffle(_) | Op::Cast(CastOp::Bitcast)
+        )
     };
-    let args = e.func.args(product);
-    let ((a, cast, top), (b, other_cast, other_top)) = (factor(&args[0])?, factor(&args[1])?);
-    ((cast, top) == (other_cast, other_top)).then(|| {
-        let ([unsigned, top], ty) =
-            ([(cast == CastOp::ZExt).into(), top].map(|mode| e.i32(mode)), e.ty(product));
-        e.intrinsic(Intrinsic::Mve(Mve::Vmull), &[a, b, unsigned, top], ty)
-    })
+    if !e.func.users(product).iter().all(only_moves)
+        && !starts.clone().all(|start| are_in_place(start, false) || are_in_place(start, true))
+    {
+        return None;
+    }
+    let two_products = |start: usize| {
+        let top = are_in_place(start, true);
+        let [a, b] = [&a, &b].map(|factor| factor.register(e, start, top));
+        let [unsigned, top] = [cast == CastOp::ZExt, top].map(|mode| e.i32(mode.into()));
+        e.intrinsic(Intrinsic::Mve(Mve::Vmull), &[a, b, unsigned, top], Type::vector(2, Type::I64))
+    };
+    let parts: Vec<Value> = starts.map(two_products).collect();
+    Some(concatenate(e, &parts))
 }
 
-/// A conversion between words and `float`, with a scaling by a power of two on the side of the latter.
+/// A conversion between integers and floats of one width, with a scaling of the latter by a power
+/// of two.
 fn fixed_point(e: &mut Emit, value: Value) -> Option<Value> {
     let (inst, ty) = e.read(value);
     let product = if ty.is_float() { value } else { inst.args[0] };
@@ -73,12 +241,18 @@ fn fixed_point(e: &mut Emit, value: Value) -> Option<Value> {
     let factor = e.func.as_const(factor)?.as_float()?;
     let (source, cast, sign) = match (inst.op, e.func.op(scaled)) {
         (Op::Cast(cast), _) => (scaled, cast, 1),
+        (Op::Intrinsic(Intrinsic::FpToSiSat), _) => (scaled, CastOp::FpToSi, 1),
+        (Op::Intrinsic(Intrinsic::FpToUiSat), _) => (scaled, CastOp::FpToUi, 1),
         (_, Some(Op::Cast(cast @ (CastOp::SiToFp | CastOp::UiToFp)))) => {
             (e.func.args(scaled)[0], cast, -1)
         }
         _ => return None,
     };
-    let count = (1..=32).find(|&count| 2f64.powi(sign * count) == factor)?;
+    // The greatest unsigned halfwords become infinite before they are scaled.
+    if ty.lanes() == 8 && cast == CastOp::UiToFp && !inst.flags().contains(Flags::NINF) {
+        return None;
+    }
+    let count = (1..=ty.element_bits() as i32).find(|&count| 2f64.powi(sign * count) == factor)?;
     (e.ty(source).bits() == 128 && e.func.has_one_use(inst.args[0])).then(|| {
         let unsigned = e.i32(matches!(cast, CastOp::UiToFp | CastOp::FpToUi).into());
         let count = e.i32(count);

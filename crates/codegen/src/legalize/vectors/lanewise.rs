@@ -23,7 +23,10 @@ fn runs_at(e: &Emit, op: Op, source: Type, ty: Type, lanes: u32) -> bool {
         Op::Cast(_) => floats && !promoted && !is_promoted(ty, lanes),
         Op::Binary(BinOp::FAdd | BinOp::FSub | BinOp::FMul) | Op::FNeg => floats,
         Op::Intrinsic(FAbs | Fma | FMulAdd | MinNum | MaxNum) => floats,
-        Op::Intrinsic(Floor | Ceil | Trunc | Round | RoundEven | Rint) => floats,
+        Op::Intrinsic(Floor | Ceil | Trunc | Round | RoundEven | Rint | NearbyInt) => floats,
+        Op::Intrinsic(FpToSiSat | FpToUiSat) => {
+            floats && !promoted && source.element_bits() == ty.element_bits()
+        }
         Op::FCmp(_) => floats && !promoted,
         Op::Binary(op) => source.is_int() && !op.is_division(),
         Op::ICmp(_) | Op::Intrinsic(SMin | SMax | UMin | UMax | Abs) => true,
@@ -34,7 +37,7 @@ fn runs_at(e: &Emit, op: Op, source: Type, ty: Type, lanes: u32) -> bool {
 }
 
 /// How operand `index` must fill a wider lane: by its sign (`true`), with zeros, or anyhow.
-fn extension_needed(op: Op, index: usize) -> Option<bool> {
+pub(super) fn extension_needed(op: Op, index: usize) -> Option<bool> {
     use Intrinsic::*;
     match op {
         Op::Binary(BinOp::Shl | BinOp::AShr) if index == 1 => Some(false),
@@ -64,7 +67,17 @@ impl Splitter {
             (None, None) => natural_lanes(ty, e.target),
         };
         let moves_whole = inst.op == Op::Select && !e.ty(inst.args[0]).is_vector();
-        if moves_whole || runs_at(e, inst.op, source, ty, lanes) { lanes } else { 1 }
+        // Under a predicate that is in its register, lanes of 64 bits are only moved too.
+        let selects_pairs = inst.op == Op::Select
+            && !ty.is_mask()
+            && lanes == 2
+            && self.lanes_of(e, inst.args[0]) == Some(2)
+            && held == Some(2);
+        if moves_whole || selects_pairs || runs_at(e, inst.op, source, ty, lanes) {
+            lanes
+        } else {
+            1
+        }
     }
 
     pub(super) fn lanewise(&mut self, e: &mut Emit, inst: &Inst, ty: Type) -> Lowered {
@@ -112,7 +125,9 @@ fn one_part(e: &mut Emit, model: &Inst, args: &[Value], ty: Type, lanes: u32) ->
     // A half in a 32-bit lane is the bottom one of a pair, which conversions can name.
     match model.op {
         Op::Cast(CastOp::FpExt) => {
-            let args = [e.reinterpret(args[0], halves), e.i32(0)];
+            let shifted = e.func.as_binary(args[0], BinOp::LShr);
+            let top = shifted.filter(|&(_, by)| e.func.as_int(by) == Some(16)).map(|shift| shift.0);
+            let args = [e.reinterpret(top.unwrap_or(args[0]), halves), e.i32(top.is_some().into())];
             e.intrinsic(Mve(self::Mve::VcvtWiden), &args, part)
         }
         Op::Cast(CastOp::FpTrunc) => {

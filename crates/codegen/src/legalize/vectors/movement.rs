@@ -4,11 +4,45 @@ use super::accesses::wants_sign;
 use super::layout::{Parts, Splitter, assemble, container, is_promoted, natural_lanes};
 use super::layout::{predicate_bits, predicate_from, to_lane};
 use super::{Emit, Lowered, is_register};
-use heliac_ir::{Constant, Inst, Type, Value};
+use heliac_ir::{Constant, Inst, Intrinsic, Mve, Type, Value};
+use heliac_target::Features;
 
 /// A constant index that is within the vector.
 fn lane_index(e: &Emit, index: Value, ty: Type) -> Option<u32> {
     e.func.as_uint(index).filter(|&index| index < ty.lanes().into()).map(|index| index as u32)
+}
+
+/// The first of every `step`th pick, if those count up from a multiple of `lanes`.
+fn run_start(picks: &[i32], step: usize, lanes: u32) -> Option<u32> {
+    let start = u32::try_from(picks[0]).ok().filter(|start| start.is_multiple_of(lanes))?;
+    let mut run = (picks[0]..).zip(picks.iter().step_by(step));
+    run.all(|(lane, &pick)| pick < 0 || pick == lane).then_some(start)
+}
+
+/// The stride and the first lane of a shuffle that takes the same byte or halfword from each wider
+/// lane of whole registers.
+pub(super) fn as_strided(e: &Emit, shuffle: Value, picks: &[i32]) -> Option<(u32, u32)> {
+    let (source, bits) = (e.ty(e.func.args(shuffle)[0]), e.ty(shuffle).element_bits());
+    let (first, count) = (u32::try_from(picks[0]).ok()?, picks.len() as u32);
+    let stride = u32::try_from(picks.get(1)? - picks[0]).ok()?;
+    let fits = matches!((bits, stride), (8, 2 | 4) | (16, 2))
+        && first < stride
+        && source.bits().is_multiple_of(128)
+        && (count * stride * bits).is_multiple_of(128);
+    let is_regular = (0..).zip(picks).all(|(lane, &pick)| pick == (first + lane * stride) as i32);
+    (fits && is_regular && e.target.has(Features::MVE)).then_some((stride, first))
+}
+
+/// For each register of `ty`, where the runs start that its even and its odd lanes come from. The
+/// operands have `count` lanes each.
+pub(super) fn interleaved_runs(count: u32, ty: Type, picks: &[i32]) -> Option<Vec<[u32; 2]>> {
+    if !matches!(ty.element_bits(), 8 | 16) || !ty.bits().is_multiple_of(128) {
+        return None;
+    }
+    let half = 64 / ty.element_bits();
+    let starts = |run: &[i32]| Some([run_start(run, 2, half)?, run_start(&run[1..], 2, half)?]);
+    let all: Option<Vec<_>> = picks.chunks(2 * half as usize).map(starts).collect();
+    all.filter(|_| count.is_multiple_of(half))
 }
 
 impl Splitter {
@@ -51,7 +85,9 @@ impl Splitter {
         let (inst, ty) = e.read(value);
         let (source, lanes) = (e.ty(inst.args[0]), natural_lanes(ty, e.target));
         if source == ty && is_register(ty, e.target) && !ty.is_mask() {
-            return Lowered::Kept;
+            let parts =
+                self.every_nth(e, value, picks).or_else(|| self.interleaved(e, value, picks));
+            return parts.map_or(Lowered::Kept, Lowered::Vector);
         }
         let part = container(ty, lanes);
         if let Some(scalar) = e.func.as_splat(value).filter(|_| lanes > 1) {
@@ -66,10 +102,10 @@ impl Splitter {
                 lanes,
                 vec![splat; picks.len().div_ceil(lanes as usize)],
             ));
-        } else if let Some(parts) = self.every_nth(e, value, picks) {
+        }
+        let regular = [Self::whole_parts, Self::every_nth, Self::interleaved];
+        if let Some(parts) = regular.into_iter().find_map(|rule| rule(self, e, value, picks)) {
             return Lowered::Vector(parts);
-        } else if let Some(whole) = self.interleaved(e, value, picks) {
-            return Lowered::Vector(Parts::new(lanes, vec![whole]));
         }
         // Each lane of the result, as an operand and a lane of it.
         let origin = |&pick: &i32| {
@@ -97,39 +133,67 @@ impl Splitter {
         Lowered::Vector(Parts::new(lanes, origins.chunks(lanes as usize).map(one_part).collect()))
     }
 
-    /// Every second or fourth lane of a register is already in place, if lanes are taken as wider.
-    fn every_nth(&mut self, e: &mut Emit, value: Value, picks: &[i32]) -> Option<Parts> {
-        let (source, ty) = (e.func.args(value)[0], e.ty(value));
-        let (count, bits) = (e.ty(source).lanes(), ty.element_bits());
-        let (stride, first) = (count / ty.lanes(), u32::try_from(picks[0]).ok()?);
-        let is_regular =
-            (0..).zip(picks).all(|(lane, &pick)| pick == (first + lane * stride) as i32);
-        let fits = ty.lanes() >= 4 && stride > first && stride * ty.lanes() == count;
-        if !(fits && is_regular && is_register(e.ty(source), e.target) && !ty.is_mask()) {
-            return None;
-        }
-        let whole = self.parts(e, source, count)[0];
-        let wide = e.reinterpret(whole, container(ty, ty.lanes()));
-        let signed = wants_sign(e, value);
-        let part = if signed { e.ashr(wide, first * bits) } else { e.lshr(wide, first * bits) };
-        let extension = (first + 1 == stride).then_some(signed);
-        Some(Parts { lanes: ty.lanes(), values: vec![part], extension })
+    /// The part that starts at lane `start` of a shuffle's two operands.
+    fn part_at(&mut self, e: &mut Emit, shuffle: Value, start: u32, lanes: u32) -> Value {
+        let count = e.ty(e.func.args(shuffle)[0]).lanes();
+        let operand = e.func.args(shuffle)[(start / count) as usize];
+        self.parts(e, operand, lanes)[(start % count / lanes) as usize]
     }
 
-    /// Two vectors that are held in lanes of twice their width interleave by one narrowing move.
-    fn interleaved(&mut self, e: &mut Emit, value: Value, picks: &[i32]) -> Option<Value> {
+    /// Joining vectors and cutting them moves no lane, if that is done between their parts.
+    fn whole_parts(&mut self, e: &mut Emit, value: Value, picks: &[i32]) -> Option<Parts> {
         let (inst, ty) = e.read(value);
-        let (count, half) = (ty.lanes() as i32, ty.lanes() / 2);
-        let is_regular = (0..).zip(picks).all(|(at, &pick)| pick == at / 2 + at % 2 * count / 2);
-        let fits = is_register(ty, e.target) && !ty.is_mask() && half >= 4;
-        (fits && is_regular && e.ty(inst.args[0]).lanes() == half).then(|| {
-            let [even, odd] = [0, 1].map(|index| {
-                let part = self.parts(e, inst.args[index], half)[0];
-                e.reinterpret(part, ty)
+        let held = inst.args.iter().filter_map(|&arg| self.lanes_of(e, arg)).min()?;
+        let lanes = held.min(natural_lanes(ty, e.target));
+        if lanes < 4 || !e.ty(inst.args[0]).lanes().is_multiple_of(lanes) {
+            return None;
+        }
+        let starts = picks.chunks(lanes as usize).map(|run| run_start(run, 1, lanes));
+        let starts: Vec<u32> = starts.collect::<Option<_>>()?;
+        let part = |start| self.part_at(e, value, start, lanes);
+        Some(Parts::new(lanes, starts.into_iter().map(part).collect()))
+    }
+
+    /// Every second or fourth lane of a register is already in place, if lanes are taken as wider.
+    fn every_nth(&mut self, e: &mut Emit, value: Value, picks: &[i32]) -> Option<Parts> {
+        let ty = e.ty(value);
+        let (stride, first) = as_strided(e, value, picks)?;
+        let (bits, count) = (ty.element_bits(), 128 / ty.element_bits());
+        let (lanes, signed) = (count / stride, wants_sign(e, value));
+        let part = |index: u32| {
+            let whole = self.part_at(e, value, index * count, count);
+            let wide = e.reinterpret(whole, container(ty, lanes));
+            if signed { e.ashr(wide, first * bits) } else { e.lshr(wide, first * bits) }
+        };
+        let values = (0..ty.lanes() / lanes).map(part).collect();
+        Some(Parts { lanes, values, extension: (first + 1 == stride).then_some(signed) })
+    }
+
+    /// Two parts that have lanes of twice their elements' width interleave by one narrowing move.
+    fn interleaved(&mut self, e: &mut Emit, value: Value, picks: &[i32]) -> Option<Parts> {
+        let (inst, ty) = e.read(value);
+        let starts = interleaved_runs(e.ty(inst.args[0]).lanes(), ty, picks)?;
+        let lanes = 128 / ty.element_bits();
+        let is_wide = |&arg: &Value| self.lanes_of(e, arg).is_none_or(|own| own <= lanes / 2);
+        if !e.target.has(Features::MVE) || !inst.args.iter().all(is_wide) {
+            return None;
+        }
+        let picks: Vec<i32> = (0..lanes).map(|at| ((at & !1) + at % 2 * lanes) as i32).collect();
+        let part = |starts: [u32; 2]| {
+            let [even, odd] = starts.map(|start| {
+                let part = self.part_at(e, value, start, lanes / 2);
+                e.reinterpret(part, container(ty, lanes))
             });
-            let picks: Vec<i32> = (0..count).map(|at| (at & !1) + at % 2 * count).collect();
-            e.shuffle(even, odd, &picks)
-        })
+            let narrowing = Intrinsic::Mve(Mve::VcvtNarrow);
+            match e.func.as_intrinsic(odd, narrowing) {
+                Some(&[_, floats, half]) if e.func.is_zero(half) => {
+                    let top = e.i32(1);
+                    e.same(narrowing, &[even, floats, top])
+                }
+                _ => e.shuffle(even, odd, &picks),
+            }
+        };
+        Some(Parts::new(lanes, starts.into_iter().map(part).collect()))
     }
 
     pub(super) fn bitcast(&mut self, e: &mut Emit, source: Value, to: Type) -> Lowered {

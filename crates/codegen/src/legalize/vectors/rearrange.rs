@@ -1,5 +1,6 @@
 //! Moves of many lanes at once, which Helium makes best on the way to or from memory.
 
+use super::movement::{as_strided, interleaved_runs};
 use super::{Emit, is_register};
 use heliac_ir::{CastOp, Constant, IntPred, Intrinsic, Mve, Op, Type, Value};
 use heliac_target::Features;
@@ -79,6 +80,18 @@ fn deinterleave(e: &mut Emit, load: Value) -> Option<Value> {
     Some(e.poison(whole))
 }
 
+/// Whether a shuffle interleaves what was just narrowed, which one move does for each register.
+fn is_narrowing_move(e: &Emit, shuffle: Value, picks: &[i32]) -> bool {
+    let (args, ty) = (e.func.args(shuffle), e.ty(shuffle));
+    let is_narrowed = |&operand: &Value| match e.func.op(operand) {
+        Some(Op::Cast(CastOp::Trunc | CastOp::FpTrunc)) => {
+            e.ty(e.func.args(operand)[0]).element_bits() == 2 * ty.element_bits()
+        }
+        _ => e.func.is_undefined(operand),
+    };
+    args.iter().all(is_narrowed) && interleaved_runs(e.ty(args[0]).lanes(), ty, picks).is_some()
+}
+
 /// A store of a shuffle that takes a lane from each of two or four runs in turn.
 fn interleave(e: &mut Emit, store: Value) -> Option<Value> {
     let &[value, address] = e.func.args(store) else { return None };
@@ -92,6 +105,9 @@ fn interleave(e: &mut Emit, store: Value) -> Option<Value> {
             && picks.iter().enumerate().all(|(at, &pick)| pick >= 0 && pick == run(at))
     };
     let count = [2, 4].into_iter().find(is_interleaved)?;
+    if is_narrowing_move(e, value, &picks) {
+        return None;
+    }
     let lanes = 128 / e.ty(value).element_bits() as usize;
     let op = Intrinsic::Mve(if count == 2 { Mve::Vst2q } else { Mve::Vst4q });
     for (index, group) in (0..).zip(picks.chunks(count * lanes)) {
@@ -189,7 +205,10 @@ fn shuffle_in_memory(e: &mut Emit, shuffle: Value, picks: &[i32]) -> Option<Valu
         Op::Intrinsic(Intrinsic::Mve(op)) => op.vctp_lanes().is_some(),
         _ => false,
     };
-    if e.func.all_insts().any(counts_lanes) {
+    if as_strided(e, shuffle, picks).is_some()
+        || is_narrowing_move(e, shuffle, picks)
+        || e.func.all_insts().any(counts_lanes)
+    {
         return None;
     }
     let (mut sources, count) = ([args[0], args[1]], picks.len() as i32);

@@ -55,6 +55,24 @@ impl Selector<'_> {
         self.two_source(op, left, right).typed(lane_type(self.ty(left), number))
     }
 
+    /// An operation with none of its operands folded in, but for a splat or an inversion.
+    pub(super) fn plain_operation(&self, op: BinOp, left: Value, right: Value) -> Option<Inst> {
+        let bitwise = |op, right| self.inst(op, ops![self.reg(left), self.reg(right)]);
+        let arithmetic = |op| self.lane_pair(op, Number::Int, left, right);
+        Some(match (op, self.func.as_not(right)) {
+            (BinOp::And, Some(inverted)) => bitwise(Opcode::Vbic, inverted),
+            (BinOp::Or, Some(inverted)) => bitwise(Opcode::Vorn, inverted),
+            (BinOp::And, _) => bitwise(Opcode::Vand, right),
+            (BinOp::Or, _) => bitwise(Opcode::Vorr, right),
+            (BinOp::Xor, _) => bitwise(Opcode::Veor, right),
+            _ if self.ty(left).element_bits() > 32 => return None,
+            (BinOp::Add | BinOp::FAdd, _) => arithmetic(Opcode::Vadd),
+            (BinOp::Sub | BinOp::FSub, _) => arithmetic(Opcode::Vsub),
+            (BinOp::Mul | BinOp::FMul, _) => arithmetic(Opcode::Vmul),
+            _ => return None,
+        })
+    }
+
     fn as_half_lanes(&self, value: Value) -> Option<HalfLanes> {
         let half = self.ty(value).element_bits() as i32 / 2;
         let by_half = |value, op| {
@@ -104,8 +122,7 @@ impl Selector<'_> {
         };
         let bits =
             self.constant_bits(right).map(|bits| if op == BinOp::And { !bits } else { bits });
-        if let Some((width, lane)) =
-            bits.and_then(as_shifted_byte).filter(|_| self.is_foldable(left))
+        if let Some((width, lane)) = bits.and_then(as_shifted_byte).filter(|_| self.is_spare(left))
         {
             return self
                 .tied(immediate, self.reg(left), ops![lane])
@@ -184,8 +201,8 @@ impl Selector<'_> {
             self.tied(Opcode::Vmla, self.reg(other), ops![self.reg(a), self.scalar_of(b)?])
         } else {
             let addend = self.scalar_of(other)?;
-            let (a, b) = if self.is_foldable(a) { (a, b) } else { (b, a) };
-            if !self.is_foldable(a) {
+            let (a, b) = if self.is_spare(a) { (a, b) } else { (b, a) };
+            if !self.is_spare(a) {
                 return None;
             }
             self.tied(Opcode::Vmlas, self.reg(a), ops![self.reg(b), addend])
@@ -202,6 +219,21 @@ impl Selector<'_> {
                 (self.func.as_intrinsic(greater, max)?, self.func.as_intrinsic(less, min)?);
             (high == low || high == [low[1], low[0]])
                 .then(|| self.lane_pair(Opcode::Vabd, signedness(signed), high[0], high[1]))
+        })
+    }
+
+    /// The terms of `a + b + 1`, if both sums have the flag `exact`.
+    fn as_rounded_sum(&self, value: Value, exact: Flags) -> Option<(Value, Value)> {
+        let terms =
+            |sum| self.folded(sum, BinOp::Add).filter(|_| self.func.flags(sum).contains(exact));
+        let (left, right) = terms(value)?;
+        [(left, right), (right, left)].into_iter().find_map(|(inner, other)| {
+            let (a, b) = terms(inner)?;
+            match (self.int(b), self.int(other)) {
+                (_, Some(1)) => Some((a, b)),
+                (Some(1), _) => Some((a, other)),
+                _ => None,
+            }
         })
     }
 
@@ -224,6 +256,11 @@ impl Selector<'_> {
                     inst.typed(DataType::new(Number::Int, width))
                 }
                 (_, _, Some(half)) if !half.top => self.widening(Opcode::Vmovl, value, half, &[]),
+                _ if let Some((a, b)) =
+                    self.as_rounded_sum(source, exact).filter(|_| count == 1) =>
+                {
+                    self.inst(Opcode::Vrhadd, ops![self.reg(a), self.reg(b)]).typed(ty)
+                }
                 _ if let Some((halving, (a, b))) = halved.filter(|_| count == 1) => {
                     self.two_source(halving, a, b).typed(ty)
                 }
@@ -246,8 +283,7 @@ impl Selector<'_> {
     fn lane_fused(&self, fused: Fused) -> Inst {
         let Fused { first, second, addend, subtracts } = fused;
         let ty = lane_type(self.ty(addend), Number::Float);
-        let spare =
-            [(first, second), (second, first)].into_iter().find(|&(a, _)| self.is_foldable(a));
+        let spare = [(first, second), (second, first)].into_iter().find(|&(a, _)| self.is_spare(a));
         if !subtracts
             && let Some((a, b)) = spare
             && let Some(scalar) = self.scalar_of(addend)
@@ -348,8 +384,10 @@ impl Selector<'_> {
                 pair(Opcode::Vsub, signedness(intrinsic == SSubSat)).with(Mods::SATURATE)
             }
             Abs | FAbs => {
-                let exact = self.func.flags(args[0]).contains(Flags::NSW);
-                let difference = self.folded(args[0], BinOp::Sub).filter(|_| exact);
+                let is_small = |value| heliac_analysis::sign_bits(self.func, value) > 1;
+                let difference = self.folded(args[0], BinOp::Sub).filter(|&(a, b)| {
+                    self.func.flags(args[0]).contains(Flags::NSW) || is_small(a) && is_small(b)
+                });
                 match difference.or_else(|| self.folded(args[0], BinOp::FSub)) {
                     Some((a, b)) => self.lane_pair(Opcode::Vabd, Signed, a, b),
                     None => self.lane_unary(Opcode::Vabs, args[0]),

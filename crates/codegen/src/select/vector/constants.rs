@@ -45,7 +45,7 @@ fn as_move_immediate(bits: u128) -> Option<(u32, i32)> {
 }
 
 /// One bit for each byte, if every byte is all zeros or all ones.
-fn byte_mask(bytes: &[u8]) -> Option<i32> {
+pub(super) fn byte_mask(bytes: &[u8]) -> Option<i32> {
     let bit =
         |(at, &byte): (usize, &u8)| matches!(byte, 0 | 0xff).then_some(i32::from(byte & 1) << at);
     bytes.iter().enumerate().map(bit).sum()

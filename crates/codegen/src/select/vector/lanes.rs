@@ -1,11 +1,14 @@
 //! Moving single lanes, and shuffles.
 
 use super::super::widths::Extension;
-use super::super::{Selected, Selector};
-use heliac_ir::{Type, Value};
+use super::super::{Regs, Selected, Selector};
+use heliac_ir::{Op, Type, Value};
 use heliac_machine::{Bank, DataType, Inst, Number, Opcode, Operand, Part, Reg};
 use heliac_target::Features;
 use smallvec::smallvec;
+
+/// How many instructions early a lane may be read, for the sake of reading two at once.
+const MAX_PAIR_DISTANCE: usize = 8;
 
 /// Whether each defined lane of a shuffle is the one that `expected` gives for its place.
 fn follows(lanes: &[i32], expected: impl Fn(i32) -> i32) -> bool {
@@ -59,6 +62,9 @@ impl Selector<'_> {
         if self.ty(args[0]).bits() != 128 {
             return self.no_rule();
         }
+        if let Some(words) = self.extract_pair(value, lane) {
+            return Ok(words);
+        }
         let vector = self.reg(args[0]);
         let part = |part| Operand::Use(vector, part);
         Ok(match ty {
@@ -83,6 +89,48 @@ impl Selector<'_> {
                 self.join_value(&[self.get_lane(vector, lane, ty.bits(), signed)], ty)
             }
         })
+    }
+
+    /// The one read of the other word of the same D register, if that is near, and whether it
+    /// comes first.
+    fn other_word(&self, extract: Value, lane: u8) -> Option<(Value, bool)> {
+        let vector = self.func.args(extract)[0];
+        let users =
+            Some(self.func.users(vector)).filter(|users| users.len() <= MAX_PAIR_DISTANCE)?;
+        let reads_pair = |&user: &Value| {
+            self.func.op(user) == Some(Op::ExtractElement)
+                && self.int(self.func.args(user)[1]).is_some_and(|at| at / 2 == i32::from(lane / 2))
+        };
+        let mut others = users.iter().copied().filter(reads_pair).filter(|&user| user != extract);
+        let (Some(other), None) = (others.next(), others.next()) else { return None };
+        let is_shortly_before = |first: Value, second: Value| {
+            let earlier = std::iter::successors(Some(second), |&at| self.func.previous_inst(at));
+            earlier.take(MAX_PAIR_DISTANCE).any(|at| at == first)
+        };
+        let comes_first = is_shortly_before(other, extract);
+        let is_pair = self.int(self.func.args(other)[1]) == Some(i32::from(lane ^ 1));
+        (is_pair && (comes_first || is_shortly_before(extract, other)))
+            .then_some((other, comes_first))
+    }
+
+    /// Both words of a D register in one instruction, which stands where the first is read.
+    fn extract_pair(&self, extract: Value, lane: u8) -> Option<Regs> {
+        let vector = self.func.args(extract)[0];
+        if self.ty(extract) != Type::I32 || self.func.as_const(vector).is_some() {
+            return None;
+        }
+        let (other, comes_first) = self.other_word(extract, lane)?;
+        if comes_first {
+            self.promise(other);
+            return Some(Regs::new());
+        } else if !self.is_needed(other) {
+            return None;
+        }
+        let (low, high) = (self.def(Bank::Core), self.def(Bank::Core));
+        let both = Operand::Use(self.reg(vector), Part::Double(lane / 2));
+        let words = self.emit_all(Inst::new(Opcode::FmovToPair, &[low, high, both]));
+        self.define(other, &[words[usize::from(!lane & 1)]]);
+        Some(smallvec![words[usize::from(lane & 1)]])
     }
 
     pub(super) fn insert_lane(&self, vector: Value, element: Value, index: Value) -> Selected<Reg> {
@@ -117,8 +165,7 @@ impl Selector<'_> {
     /// Two words into the neighbouring lanes of a D register, in one instruction.
     fn insert_pair(&self, partial: Value, second: Value, lane: u8) -> Option<Reg> {
         let inst = self.func.as_inst(partial).filter(|_| self.is_foldable(partial))?;
-        let (heliac_ir::Op::InsertElement, &[vector, first, other]) = (inst.op, &inst.args[..])
-        else {
+        let (Op::InsertElement, &[vector, first, other]) = (inst.op, &inst.args[..]) else {
             return None;
         };
         if self.ty(second) != Type::I32 || self.int(other) != Some(i32::from(lane ^ 1)) {
@@ -181,13 +228,16 @@ impl Selector<'_> {
         let Some(&lead) = lanes.iter().find(|&&lane| lane >= 0) else {
             return Ok(self.undefined(Bank::Vector));
         };
+        let start = lead / count * count;
+        if follows(lanes, |place| start + place) {
+            return Ok(source(lead));
+        }
         if width <= 32 && follows(lanes, |_| lead) {
             let word = self.get_lane(source(lead), (lead % count) as u8, width, false);
             return Ok(self.emit(
                 self.inst(Opcode::Vdup, ops![word]).typed(DataType::new(Number::Bits, width)),
             ));
         }
-        let start = lead / count * count;
         if width <= 32 && follows(lanes, |place| start + count - 1 - place) {
             let inst = self.inst(Opcode::Vrev64, ops![source(lead)]);
             let halves = self.emit(inst.typed(DataType::new(Number::Bits, width)));

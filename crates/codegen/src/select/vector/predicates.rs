@@ -4,6 +4,7 @@
 //! used, and not kept from where it is defined.
 
 use super::super::{Selected, Selector};
+use super::constants::byte_mask;
 use super::lane_type;
 use crate::select::conditions::float_condition;
 use crate::select::prepare::as_logical;
@@ -88,7 +89,10 @@ impl Selector<'_> {
 
     /// A predicate's own 16 bits, in a core register.
     pub(super) fn predicate_bits(&self, mask: Value) -> Reg {
-        self.split_words(self.predicate(mask))[0]
+        match self.constant_bits(mask).and_then(|bits| byte_mask(&bits.to_le_bytes())) {
+            Some(bits) => self.number(bits),
+            None => self.split_words(self.predicate(mask))[0],
+        }
     }
 
     fn inverted(&self, predicate: Reg) -> Reg {

@@ -125,10 +125,11 @@ impl Selector<'_> {
         if self.ty(vector).bits() != 128 || width > 32 {
             return None;
         }
-        let least = i32::MIN >> (32 - width);
+        // The instruction reads only a lane's width of its scalar.
+        let least = 1_i32 << (width - 1);
         let (op, signed, start) = match intrinsic {
             Intrinsic::ReduceSMax => (Opcode::Vmaxv, true, least),
-            Intrinsic::ReduceSMin => (Opcode::Vminv, true, !least),
+            Intrinsic::ReduceSMin => (Opcode::Vminv, true, least.wrapping_sub(1)),
             Intrinsic::ReduceUMax => (Opcode::Vmaxv, false, 0),
             Intrinsic::ReduceUMin => (Opcode::Vminv, false, -1),
             _ => return None,
