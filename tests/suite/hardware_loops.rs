@@ -1,6 +1,8 @@
 //! Which loops the hardware counts or predicates, why not the others, and that all of them run.
 
-use crate::kit::{Compiler, assembly, assert_kernel, remarks};
+use crate::kit::{
+    Board, Compiler, Program, assembly, assert_kernel, command, heliac, output_of, remarks,
+};
 
 /// A user's loop over `vctp32`, with the header `head` and the statements `body`.
 fn predicated(head: &str, body: &str, tail: &str) -> String {
@@ -48,6 +50,7 @@ fn every_usual_way_to_count_elements_is_tail_predicated() {
         ("if (n) for (unsigned end = (n + 3u) & ~3u; i != end;)", ""),
         ("for (unsigned blocks = (n + 3u) >> 2; blocks; blocks--)", ""),
         ("for (int blocks = (n + 3) / 4; blocks > 0; blocks--)", ""),
+        ("for (int block = 0; block < (n + 3) / 4; block++)", ""),
     ] {
         let source = predicated(head, "vst1q_p(out + i, x + x, p)", tail);
         assert_outcome(&source, "-O2", PREDICATED, "letp");
@@ -150,4 +153,61 @@ fn wls_replaces_a_test_for_zero() {
     let source = "void f(volatile int *p, unsigned n) { for (*p = n; n; n--) *p = 1; }";
     assert!(assembly(source, "-O2 --no-unroll").contains("wls"));
     assert!(!assembly(source, "-O2 --no-unroll --no-while-loops").contains("wls"));
+}
+
+#[test]
+fn a_count_of_a_narrow_type_is_tail_predicated() {
+    for count in ["(int16_t)(n - 3)", "(uint16_t)n", "(int8_t)(n * 5)"] {
+        let head = format!("left = {count} % 64; do");
+        let source = predicated(&head, "sum += vaddvq_p(x + 1, p)", "while (left > 0)");
+        let source = source.replace("S32(n), S32(n + 4)", "S32(64), S32(4)");
+        assert_outcome(&source, "-O2", PREDICATED, "letp");
+        assert_kernel(&source, Compiler::Heliac, &["-O2"]);
+    }
+}
+
+#[test]
+fn a_sum_that_widens_under_a_lane_mask_is_tail_predicated() {
+    let source = |element: &str, total: &str, term: &str| {
+        format!(
+            "#include <stdint.h>
+            {total} kernel(const {element} *a, const {element} *b, unsigned n) {{
+              {total} sum = 0;
+              #pragma clang loop vectorize_predicate(enable) interleave_count(1)
+              for (unsigned i = 0; i < n; i++) sum += {term};
+              return sum;
+            }}"
+        )
+    };
+    for (element, total, term, sum) in [
+        ("int16_t", "int32_t", "a[i]", "vaddva.s16"),
+        ("uint8_t", "uint32_t", "a[i] * b[i]", "vmladava.u8"),
+        ("int16_t", "int64_t", "a[i] * b[i]", "vmlaldava.s16"),
+        ("uint32_t", "uint64_t", "a[i]", "vaddlva.u32"),
+    ] {
+        let source = source(element, total, term);
+        let clang = "clang-22 --target=arm-none-eabi -mcpu=cortex-m55 -mfloat-abi=hard \
+                     -ffreestanding -O2 -S -emit-llvm -xc - -o -";
+        let ir = output_of(&mut command(clang), &source);
+        assert!(ir.contains("active.lane.mask"), "{ir}");
+        let code = heliac("compile --verify-each -", &ir);
+        assert!(code.contains("letp") && code.contains(sum), "{code}");
+        let driver = format!(
+            "#include \"check.h\"
+            {total} kernel(const {element} *, const {element} *, unsigned);
+            {element} a[40], b[40];
+            int main(void) {{
+              int wrong = 0;
+              for (unsigned n = 0; n <= 40; n++) {{
+                FILL(a), FILL(b);
+                {total} sum = 0;
+                for (unsigned i = 0; i < n; i++) sum += {term};
+                wrong += sum != kernel(a, b, n);
+              }}
+              printf(\"%d\", wrong);
+            }}"
+        );
+        let program = Program::new(Board::M55).source(Compiler::Clang, "", "s", &code);
+        program.c(Compiler::Clang, "-O0", &driver).assert_prints("0", &source);
+    }
 }

@@ -283,7 +283,8 @@ fn find_elements(
     outcome
 }
 
-/// Whether the loop goes on while what this iteration leaves is positive, as a signed number.
+/// Whether the loop goes on while more than a vector is left, or while what this iteration leaves
+/// is positive.
 fn tests_what_is_left(
     evolution: &Evolution,
     lp: Loop,
@@ -296,8 +297,21 @@ fn tests_what_is_left(
     let stays = forest.contains(lp, branch.blocks[0]);
     let test = (if stays { predicate } else { predicate.inverse() }, func.as_int(limit)?);
     let Affine { start, step } = evolution.recurrence(left, lp)?;
-    let is_left = start == elements.plus(-lanes) && step.as_int() == Some(-lanes);
-    (is_left && matches!(test, (IntPred::Sgt, 0) | (IntPred::Sge, 1))).then_some(Sign::Wrapping)
+    if step.as_int() != Some(-lanes) {
+        return None;
+    }
+    let never_negative =
+        || evolution.is_known_on_entry(IntPred::Sge, elements, &Expr::int(32, 0), lp);
+    let tests_before_step = start == *elements && test.1 == i128::from(lanes);
+    match test {
+        (IntPred::Ugt, _) if tests_before_step => Some(Sign::Unsigned),
+        (IntPred::Sgt, _) if tests_before_step && never_negative() => Some(Sign::Unsigned),
+        (IntPred::Sgt, _) if tests_before_step => Some(Sign::Signed),
+        (IntPred::Sgt, 0) | (IntPred::Sge, 1) if start == elements.plus(-lanes) => {
+            Some(Sign::Wrapping)
+        }
+        _ => None,
+    }
 }
 
 /// How the elements are read, if the loop runs `elements / lanes` times, rounded up, and once for
@@ -339,16 +353,23 @@ fn runs_out_at_exit(
             // A multiple of the lanes that wraps to zero is reached after as many iterations.
             let is_exact = op == BinOp::And
                 || op == BinOp::LShr && func.flags(sum).contains(heliac_ir::Flags::NUW);
+            let keeps_sign = op != BinOp::SDiv || func.flags(sum).contains(heliac_ir::Flags::NSW);
             func.as_int(constant) == Some(by.into())
                 && evolution.at(sum, evolution.forest.header(lp)) == Some(elements.plus(lanes - 1))
                 && (is_positive
-                    || op != BinOp::SDiv && known(IntPred::Sgt, 0)
+                    || keeps_sign && known(IntPred::Sgt, 0)
                     || is_exact && known(IntPred::Ne, 0))
         })
     };
     let whole = match backedges.as_atom() {
         Some(Atom::UDiv(span, by)) if by.as_int() == Some(lanes) => span.plus(lanes),
-        _ => backedges.plus(1),
+        // A count that `rounds_up` accepts is positive, so raising it to one changes nothing.
+        _ => match backedges.plus(1).as_atom() {
+            Some(
+                Atom::Extreme(Extreme::SMax, one, count) | Atom::Extreme(Extreme::SMax, count, one),
+            ) if one.as_int() == Some(1) => count.clone(),
+            _ => backedges.plus(1),
+        },
     };
     let matches = match backedges.as_atom() {
         Some(Atom::UDiv(..)) => rounds_up(&whole, BinOp::And, -lanes),
