@@ -26,6 +26,7 @@ mod progress;
 mod run;
 mod setup;
 mod stack;
+mod threads;
 
 pub use cost::{CostKind, FunctionCosts, InstructionCost, LoopCost};
 pub use error::{Error, ErrorKind};

@@ -6,14 +6,13 @@ mod frame_growth;
 mod pricing;
 mod source_loops;
 mod supervisor;
-mod threads;
 mod unit;
 
 pub(crate) use source_loops::OriginalLoop;
 pub(crate) use supervisor::capture_panics;
 pub(crate) use unit::Unit;
 
-use crate::Error;
+use crate::{Error, threads};
 use heliac_codegen::object::{self, Definition, ObjectOptions};
 use heliac_codegen::{CompiledFunction, Observer, Stage};
 use heliac_ir::{
@@ -215,7 +214,7 @@ fn run_module(
         }
     }
     let job = Job { unit, settings, goal, info: &info, passes, callees: &callees };
-    let compile = |(number, function): (usize, Function)| {
+    let compile = |number: usize, function: Function| {
         let name = function.name;
         let job = Job { settings: settings.of(&function), passes: job.passes.clone(), ..job };
         let mut supervisor = Supervisor::new(settings, Some((name, &info)));
@@ -223,9 +222,13 @@ fn run_module(
         supervisor.log.extend(listing.continue_with(Some(name), &info));
         (result, supervisor.log, supervisor.times)
     };
-    // Decisions are numbered in the order of the functions.
+    let mut queue: Vec<(usize, Function)> = functions.into_iter().enumerate().collect();
+    // Decisions are numbered in the order of the functions. Otherwise the slowest should start first.
+    if settings.bisect_limit.is_none() {
+        queue.sort_by_key(|(_, function)| std::cmp::Reverse(function.value_count()));
+    }
     let results =
-        threads::map(functions, settings.bisect_limit.map(|_| 1).or(settings.threads), compile);
+        threads::map(queue, settings.bisect_limit.map(|_| 1).or(settings.threads), compile);
     let (mut finished, mut remarks) = (Vec::new(), Vec::new());
     for (result, log, times) in results {
         log.iter().for_each(crate::files::report);
@@ -327,8 +330,9 @@ impl Job<'_> {
         if settings.general_registers_only || function.may_run_without_vector_unit() {
             function.forbid_added_vectors();
         }
+        let back_end = pricing::BackEnd::new(subtarget);
         let finished = frame_growth::within_allowance(&function, settings, |function, allowed| {
-            self.attempt(number, function, subtarget, allowed, supervisor)
+            self.attempt(number, function, &back_end, allowed, supervisor)
         })?;
         Ok(Finished { source_loops, ..finished })
     }
@@ -337,16 +341,16 @@ impl Job<'_> {
         &self,
         number: usize,
         mut function: Function,
-        subtarget: Subtarget,
+        back_end: &pricing::BackEnd,
         allowed: &frame_growth::Allowed,
         supervisor: &mut Supervisor,
     ) -> Result<Finished, Error> {
         let Self { unit, settings, info, .. } = *self;
+        let subtarget = back_end.subtarget;
         let model = settings.model(|| Ok(subtarget)).map_err(Error::input)?;
-        let back_end = pricing::BackEnd(subtarget);
         let stages = heliac_vectorize::Stage::ALL.iter().copied();
         let vectorizer = heliac_vectorize::Vectorizer {
-            pricer: Some(&back_end),
+            pricer: Some(back_end),
             callees: Some(self.callees),
             verify: settings.verify_each,
             printed_stages: stages.filter(|stage| settings.prints_after(stage.keyword())).collect(),
@@ -388,6 +392,7 @@ impl Job<'_> {
                 frame_pointer: settings.frame_pointer,
                 pipeline: allowed.pipeline,
                 max_effort: settings.max_effort,
+                report_loops: settings.wants_reports,
                 function_number: number,
             };
             let (function, name) = (finished.function.clone(), finished.function.name);

@@ -1,9 +1,8 @@
 //! Doing many jobs at once, with a progress bar where standard error is a terminal.
 
 use crate::error::printable;
-use crate::{Error, ErrorKind, files};
+use crate::{Error, ErrorKind, files, threads};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// `work` applied to each item, with the results in the items' order. Jobs start in that order.
 pub(crate) fn map<T: Sync, R: Send>(
@@ -18,26 +17,14 @@ pub(crate) fn map<T: Sync, R: Send>(
     let style = ProgressStyle::with_template("{prefix} [{bar:30}] {pos}/{len} {wide_msg}");
     let style = style.expect("the template is valid").progress_chars("=> ");
     let bar = ProgressBar::new(items.len() as u64).with_style(style).with_prefix(title);
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let mut done = Vec::new();
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(item) = items.get(index) else { return done };
-            bar.set_message(printable(&name(item)));
-            done.push((index, work(item)));
-            bar.inc(1);
-        }
-    };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(items.len());
-    let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(worker)).collect();
-        let ended = workers.into_iter().map(|worker| worker.join());
-        ended.flat_map(|done| done.unwrap_or_else(|why| std::panic::resume_unwind(why))).collect()
+    let results = threads::map(items.iter().enumerate().collect(), None, |_, item| {
+        bar.set_message(printable(&name(item)));
+        let result = work(item);
+        bar.inc(1);
+        result
     });
     bar.finish_and_clear();
-    results.sort_by_key(|result| result.0);
-    results.into_iter().map(|result| result.1).collect()
+    results
 }
 
 /// The files of a build that could not be done, while the rest were.

@@ -5,11 +5,9 @@ use super::source::Compiled;
 use crate::profile::{FunctionName, FunctionRecord, Guide, LoopRecord};
 use heliac_analysis::source_symbol;
 use heliac_machine::LoopKind;
+use heliac_opt::expect::usual_trips;
 use std::collections::BTreeSet;
 
-/// The trip counts that are taken for inner and outer loops of which nothing is known.
-const INNER_TRIPS: f64 = 64.0;
-const OUTER_TRIPS: f64 = 8.0;
 /// The cycles of starting and leaving a loop, which no pass counts.
 const ENTRY_CYCLES: f64 = 2.0;
 
@@ -116,7 +114,7 @@ pub(super) fn estimate(lp: &SourceLoop, counts: &Counts) -> f64 {
 /// Without a profile's word: each pass of the loop around it, or each call, runs it once.
 pub(super) fn guess(file: &Compiled, index: usize, runs: f64) -> Counts {
     let is_outer = file.loops.iter().any(|other| other.parent == Some(index));
-    let usual = if is_outer { OUTER_TRIPS } else { INNER_TRIPS };
+    let usual = usual_trips(file.loops[index].parent.is_some(), !is_outer).long();
     Counts {
         trips: vec![(file.loops[index].trips.map_or(usual, |trips| trips as f64), runs)],
         ..Counts::default()

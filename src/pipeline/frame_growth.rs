@@ -14,6 +14,11 @@ const SAVED_CORE_REGISTERS: u32 = 36;
 /// A plan that needs no more stack than this is not what makes a frame too large.
 const LEAST_GREEDY: u32 = 64;
 
+/// Once the compilations of a function have made so many values, it skips the smaller steps.
+const PATIENCE: usize = 6000;
+/// The bytes of a vector's spill slot, by which a plan's estimate is often off.
+const SLOT: u32 = 16;
+
 /// What is given up next.
 enum Step {
     /// The unrolling of scalar loops, which gains the least for its spills.
@@ -58,8 +63,7 @@ pub(super) fn within_allowance(
     let full = Allowed { optimiser: settings.optimiser.clone(), pipeline: true };
     let (first, allowance) =
         (compile(source.clone(), &full)?, full.optimiser.frame_allowance(source));
-    let is_pipelined =
-        first.code.iter().flat_map(|code| &code.loops).any(|report| report.is_pipelined);
+    let is_pipelined = first.code.as_ref().is_some_and(|code| code.has_pipelined_loop);
     let has_grown = is_pipelined || first.remarks.iter().any(may_take_stack);
     if !has_grown || frame(&first).saturating_sub(largest_local(&first.function)) <= allowance {
         return Ok(first);
@@ -94,9 +98,21 @@ pub(super) fn within_allowance(
     let (mut chosen, mut limit, mut greediest) = (plain, u32::MAX, first.most_stack);
     // The first cut is the least, as a plan's estimate is rough. Later ones are by what is left over.
     let (mut cuts, mut excess) = (0, 0);
+    let mut work = first.function.value_count();
     loop {
-        let step = steps.next();
+        let (step, is_hurried) = (steps.next(), work > PATIENCE);
+        if is_hurried && work == first.function.value_count() {
+            excess = frame(&first) - most + SLOT;
+        }
         let allowed = match step {
+            Some(Step::DropUnrolling | Step::DropVersions | Step::Limit(1)) if is_hurried => {
+                continue;
+            }
+            Some(Step::DropGreediest)
+                if is_hurried && (cuts > 1 || greediest <= LEAST_GREEDY + excess) =>
+            {
+                continue;
+            }
             Some(Step::DropUnrolling) if !was_unrolled => continue,
             Some(Step::DropUnrolling) => rolled(None),
             Some(Step::DropVersions) if !first.has_guarded_versions => continue,
@@ -107,19 +123,22 @@ pub(super) fn within_allowance(
             }
             Some(Step::DropGreediest) if greediest <= LEAST_GREEDY => continue,
             Some(Step::DropGreediest) => {
-                let cut = if cuts == 0 { 1 } else { excess };
+                let cut = if cuts == 0 && !is_hurried { 1 } else { excess };
                 (limit, cuts) =
                     (limit.min(greediest.saturating_sub(cut).max(LEAST_GREEDY)), cuts + 1);
                 rolled(Some(limit))
             }
             Some(Step::DropCopies) => limited(true, false, limit.min(room)),
             Some(&Step::Limit(divisor)) => {
-                limit = limit.min(greediest.saturating_sub(1)).min(allowance / divisor);
+                limit = limit
+                    .min(greediest.saturating_sub(1))
+                    .min((allowance / divisor).saturating_sub(is_hurried.into()));
                 limited(true, false, limit)
             }
             None => limited(false, true, 0),
         };
         let next = compile(source.clone(), &allowed)?;
+        work += next.function.value_count();
         if !matches!(step, Some(Step::DropVersions)) {
             (greediest, excess) = (next.most_stack, frame(&next).saturating_sub(most));
         }

@@ -1,12 +1,13 @@
 //! The dominator tree, by iterating to a fixed point over reverse postorder.
 
 use heliac_ir::{Block, Function, Position, Table, Value};
-use smallvec::SmallVec;
+use std::sync::Arc;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Node {
     parent: Option<Block>,
-    children: SmallVec<[Block; 2]>,
+    first_child: Option<Block>,
+    next_sibling: Option<Block>,
     /// One more than the index in reverse postorder; 0 for an unreachable block.
     rank: u32,
     /// The block's subtree is `enter..leave` in a preorder walk of the tree.
@@ -23,14 +24,18 @@ pub struct Dominators {
 }
 
 impl Dominators {
-    pub fn new(func: &Function) -> Self {
+    pub fn new(func: &Function) -> Arc<Self> {
+        func.recall().unwrap_or_else(|| func.remember(Self::find(func)))
+    }
+
+    fn find(func: &Function) -> Self {
         let nodes = Table::sized(func.block_count(), Node::default());
         let mut tree = Self { nodes, order: func.reverse_postorder() };
         for (rank, &block) in (1..).zip(&tree.order) {
             tree.nodes[block].rank = rank;
         }
         tree.improve_parents(func);
-        tree.number();
+        tree.number(func);
         // The first sweep leaves out the edges that go backwards, and a loop's own change nothing.
         let is_settled = |&block: &Block| {
             let from = func.predecessors(block).iter();
@@ -39,8 +44,8 @@ impl Dominators {
         };
         if !tree.order.iter().all(is_settled) {
             while tree.improve_parents(func) {}
-            tree.order.iter().for_each(|&block| tree.nodes[block].children.clear());
-            tree.number();
+            tree.order.iter().for_each(|&block| tree.nodes[block].first_child = None);
+            tree.number(func);
         }
         tree
     }
@@ -67,21 +72,21 @@ impl Dominators {
         changed
     }
 
-    fn number(&mut self) {
+    fn number(&mut self, func: &Function) {
         // A parent comes before its children in reverse postorder, so two sweeps suffice.
-        let mut sizes: Table<Block, u32> = Table::filled_with(1);
+        let mut sizes: Table<Block, u32> = Table::sized(func.block_count(), 1);
         for &block in self.order.iter().rev() {
             if let Some(parent) = self.nodes[block].parent {
                 sizes[parent] += sizes[block];
+                self.nodes[block].next_sibling = self.nodes[parent].first_child.replace(block);
             }
         }
-        let mut next: Table<Block, u32> = Table::default();
+        let mut next: Table<Block, u32> = Table::sized(func.block_count(), 0);
         for &block in &self.order {
             let mut enter = 0;
             if let Some(parent) = self.nodes[block].parent {
                 enter = next[parent];
                 next[parent] += sizes[block];
-                self.nodes[parent].children.push(block);
             }
             next[block] = enter + 1;
             (self.nodes[block].enter, self.nodes[block].leave) = (enter, enter + sizes[block]);
@@ -108,8 +113,9 @@ impl Dominators {
     }
 
     /// The blocks whose immediate dominator this is, in reverse postorder.
-    pub fn children(&self, block: Block) -> &[Block] {
-        &self.nodes[block].children
+    pub fn children(&self, block: Block) -> impl Iterator<Item = Block> + '_ {
+        let first = self.nodes[block].first_child;
+        std::iter::successors(first, |&child| self.nodes[child].next_sibling)
     }
 
     /// `block` and then each of its dominators, up to the entry.

@@ -6,6 +6,7 @@
 
 use crate::Dominators;
 use heliac_ir::{Block, Function, Id, LoopHints, Origin, Table, Value, id_type};
+use std::sync::Arc;
 
 id_type!(
     /// A loop of one [`LoopForest`]. An inner loop has a smaller number than those around it.
@@ -27,7 +28,7 @@ struct LoopData {
 pub struct LoopForest {
     loops: Vec<LoopData>,
     innermost: Table<Block, Option<Loop>>,
-    dominators: Dominators,
+    dominators: Arc<Dominators>,
 }
 
 impl LoopForest {
@@ -38,9 +39,9 @@ impl LoopForest {
 
     fn without_blocks(func: &Function) -> Self {
         let dominators = Dominators::new(func);
-        let order = dominators.reverse_postorder().to_vec();
-        let mut forest = Self { loops: Vec::new(), innermost: Table::default(), dominators };
-        for &header in order.iter().rev() {
+        let innermost = Table::sized(func.block_count(), None);
+        let mut forest = Self { loops: Vec::new(), innermost, dominators: dominators.clone() };
+        for &header in dominators.reverse_postorder().iter().rev() {
             forest.discover(func, header);
         }
         for index in (0..forest.loops.len()).rev() {
@@ -52,10 +53,17 @@ impl LoopForest {
         forest
     }
 
-    pub fn new(func: &Function) -> Self {
+    pub fn new(func: &Function) -> Arc<Self> {
+        func.recall().unwrap_or_else(|| func.remember(Self::find(func)))
+    }
+
+    fn find(func: &Function) -> Self {
         let mut forest = Self::without_blocks(func);
-        for block in forest.dominators.reverse_postorder().to_vec() {
-            let dominators = &forest.dominators;
+        let dominators = forest.dominators.clone();
+        for &block in dominators.reverse_postorder() {
+            if forest.innermost[block].is_none() {
+                continue;
+            }
             let retreats = func.successors(block).iter().any(|&to| {
                 dominators.rank(to) <= dominators.rank(block) && !dominators.dominates(to, block)
             });
@@ -72,8 +80,9 @@ impl LoopForest {
 
     /// Walks back from the latches of `header`, stepping over the inner loops already found.
     fn discover(&mut self, func: &Function, header: Block) {
-        let mut pending = func.predecessors(header).to_vec();
-        pending.retain(|&from| self.dominators.dominates(header, from));
+        let sources = func.predecessors(header).iter().copied();
+        let mut pending: Vec<Block> =
+            sources.filter(|&from| self.dominators.dominates(header, from)).collect();
         if pending.is_empty() {
             return;
         }

@@ -47,6 +47,7 @@ pub(crate) fn emit(
         frame_bytes: func.frame.bytes,
         frame_grows: func.frame.grows,
         description: description.map(Into::into),
-        loops: crate::report::report_loops(func),
+        has_pipelined_loop: func.loops.iter().any(|lp| lp.is_pipelined),
+        loops: if options.report_loops { crate::report::report_loops(func) } else { Vec::new() },
     }
 }

@@ -29,6 +29,8 @@ pub struct Options {
     pub pipeline: bool,
     /// Search longer for schedules.
     pub max_effort: bool,
+    /// Fill [`CompiledFunction::loops`].
+    pub report_loops: bool,
     /// The function's place in its module, which keeps its local labels apart from others'.
     pub function_number: usize,
 }
@@ -46,6 +48,7 @@ impl Options {
             pipeline: true,
             frame_pointer,
             max_effort,
+            report_loops: true,
             function_number: 0,
         }
     }
@@ -82,6 +85,7 @@ pub struct CompiledFunction {
     pub frame_grows: bool,
     /// Its scopes, variables and calls, if the debugger is to be told.
     pub description: Option<std::sync::Arc<debug::Description>>,
+    pub has_pipelined_loop: bool,
     /// Its loops, outer ones first.
     pub loops: Vec<LoopReport>,
 }

@@ -53,6 +53,7 @@ use loops::CountedLoop;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::cell::{Cell, OnceCell, Ref, RefCell};
+use std::sync::Arc;
 use widths::Extension;
 
 /// The registers of one value: two for an `i64`, and those of its members for an aggregate.
@@ -66,7 +67,7 @@ struct Selector<'a> {
     subtarget: Subtarget,
     for_size: bool,
     never_runs: Table<Block, bool>,
-    forest: LoopForest,
+    forest: Arc<LoopForest>,
     frequencies: frequency::Frequencies,
     anchors: FxHashMap<heliac_ir::Symbol, Anchor>,
     blocks: Table<Block, BlockId>,

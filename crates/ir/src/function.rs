@@ -4,6 +4,7 @@
 //! the editing methods, which is why operands and targets can only be changed through them.
 
 mod edit;
+mod flow_facts;
 mod matching;
 mod vector_unit;
 
@@ -75,6 +76,7 @@ pub struct Function {
     blocks: Vec<BlockData>,
     first_block: Option<Block>,
     last_block: Option<Block>,
+    flow_facts: flow_facts::FlowFacts,
 }
 
 impl Function {
@@ -96,6 +98,7 @@ impl Function {
             blocks: Vec::new(),
             first_block: None,
             last_block: None,
+            flow_facts: Default::default(),
         };
         for (index, ty) in types.into_iter().enumerate() {
             let param = function.push_value(ty, ValueKind::Param(index));

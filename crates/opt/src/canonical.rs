@@ -1,13 +1,20 @@
 //! The canonical form of loops: a preheader, one latch and dedicated exits; and on request the
 //! closed form (LCSSA), in which a value leaves its loop only through a phi in an exit block.
 
-use heliac_analysis::{Loop, LoopForest};
+use heliac_analysis::{Dominators, Loop, LoopForest};
 use heliac_ir::{Block, Builder, Constant, Function, Op, Table, Value};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// Remembered once the loops are as canonical as they can be made.
+struct Canonical;
 
 /// Removes unreachable blocks, and makes every loop canonical unless an indirect branch or an
 /// `asm goto` is in the way. Returns the loops as they then are.
-pub fn canonicalise_loops(func: &mut Function) -> LoopForest {
+pub fn canonicalise_loops(func: &mut Function) -> Arc<LoopForest> {
+    if func.recall::<Canonical>().is_some() {
+        return LoopForest::new(func);
+    }
     remove_unreachable_blocks(func);
     let mut forest = LoopForest::new(func);
     for step in [add_preheader_and_latch, dedicate_exits] {
@@ -27,14 +34,14 @@ pub fn canonicalise_loops(func: &mut Function) -> LoopForest {
             forest = LoopForest::new(func);
         }
     }
+    func.remember(Canonical);
     forest
 }
 
 /// Returns whether there were any.
 pub fn remove_unreachable_blocks(func: &mut Function) -> bool {
-    let mut reachable: Table<Block, bool> = Table::default();
-    func.reverse_postorder().into_iter().for_each(|block| reachable[block] = true);
-    let dead: Vec<Block> = func.blocks().filter(|&block| !reachable[block]).collect();
+    let dominators = Dominators::new(func);
+    let dead: Vec<Block> = func.blocks().filter(|&block| !dominators.is_reachable(block)).collect();
     for &block in &dead {
         if !func.is_address_taken(block) {
             func.remove_block(block);
@@ -125,7 +132,7 @@ pub fn merge_edges(func: &mut Function, sources: &[Block], to: Block) -> Option<
 }
 
 /// Makes every loop canonical and closed, and returns the loops.
-pub fn closed_loops(func: &mut Function) -> LoopForest {
+pub fn closed_loops(func: &mut Function) -> Arc<LoopForest> {
     let forest = canonicalise_loops(func);
     close_loops(func, &forest);
     forest
@@ -140,8 +147,7 @@ pub fn close_loops(func: &mut Function, forest: &LoopForest) {
 pub fn close_loop(func: &mut Function, forest: &LoopForest, lp: Loop) {
     let escapes = |&value: &Value| forest.is_used_outside(func, lp, value);
     let below = forest.blocks(lp).iter().flat_map(|&block| forest.dominators().children(block));
-    let meetings: Vec<Block> =
-        below.copied().filter(|&block| !forest.contains(lp, block)).collect();
+    let meetings: Vec<Block> = below.filter(|&block| !forest.contains(lp, block)).collect();
     for value in forest.insts(func, lp).filter(escapes).collect::<Vec<_>>() {
         let (at, open) = Default::default();
         let mut closer = Closer { forest, lp, meetings: &meetings, value, at, open };
@@ -211,7 +217,7 @@ impl Closer<'_> {
 
 /// Replaces each phi whose operands are all one value by that value, which undoes closed form.
 pub fn remove_trivial_phis(func: &mut Function) {
-    for block in func.reverse_postorder() {
+    for &block in Dominators::new(func).reverse_postorder() {
         for phi in func.phis(block).collect::<Vec<_>>() {
             let mut others = func.args(phi).iter().copied().filter(|&arg| arg != phi);
             if let Some(only) = others.next().filter(|&first| others.all(|arg| arg == first)) {

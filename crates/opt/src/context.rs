@@ -1,6 +1,7 @@
 //! What a pass is given besides its function: the module, the target, the user's options, and a
 //! place for remarks.
 
+use crate::Scope;
 use heliac_ir::{Function, ModuleInfo, Origin, Symbol, keyword_enum};
 use heliac_target::{AddressingMode, TargetModel};
 use std::fmt::Display;
@@ -126,6 +127,8 @@ pub struct Context<'a> {
     pub most_stack: u32,
     /// A nest has got a copy for likely values of its invariants.
     pub has_guarded_versions: bool,
+    /// What clean-up, hoisting, promotion and unrolling work on.
+    pub scope: Scope,
     /// The name of the running pass.
     pub pass: &'static str,
 }
@@ -140,6 +143,7 @@ impl<'a> Context<'a> {
             remarks: Vec::new(),
             most_stack: 0,
             has_guarded_versions: false,
+            scope: Scope::Function,
             pass: "",
         }
     }

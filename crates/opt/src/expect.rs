@@ -19,6 +19,11 @@ impl Trips {
         self.0[2]
     }
 
+    /// The case in which most of a program's time is spent.
+    pub fn long(self) -> f64 {
+        self.0[1]
+    }
+
     pub fn map(self, change: impl FnMut(f64) -> f64) -> Self {
         Self(self.0.map(change))
     }

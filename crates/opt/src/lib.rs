@@ -23,6 +23,7 @@ mod order;
 mod passes;
 mod prefetch;
 mod promote;
+mod scope;
 mod splats;
 mod strength;
 mod thread;
@@ -34,3 +35,4 @@ mod widen;
 
 pub use context::{Context, OptLevel, Options, Remark, RemarkKind, TailPredication, Vectorizer};
 pub use passes::{Form, ORDER, PASSES, Pass, handover, pipeline};
+pub use scope::Scope;

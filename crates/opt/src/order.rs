@@ -40,8 +40,10 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context) {
                 continue;
             }
             let best = search::best_order(&nodes, free);
-            if best.cost < given.cost && func.may("ordered a block for its registers", stretch[0]) {
-                let order = best.order.iter().map(|&node| nodes[usize::from(node)].inst);
+            if best.usage.cost < given.cost
+                && func.may("ordered a block for its registers", stretch[0])
+            {
+                let order = best.nodes.iter().map(|&node| nodes[node].inst);
                 rearrange(func, &stretch, order);
             }
         }

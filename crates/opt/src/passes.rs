@@ -52,13 +52,13 @@ pub static PASSES: &[Pass] = &[
         name: "clean-up",
         description: "Fold constants, and remove repeated values, dead code and needless branches",
         needs: Form::Any,
-        run: EachFunction(|func, cx| crate::cleanup::clean_up(func, cx.module)),
+        run: EachFunction(|func, cx| crate::cleanup::clean_up_in(func, cx.module, cx.scope)),
     },
     Pass {
         name: "licm",
         description: "Move invariant operations and loads out of loops",
         needs: Form::Loops,
-        run: EachFunction(|func, cx| crate::cleanup::hoist_invariants(func, cx.module)),
+        run: EachFunction(|func, cx| crate::cleanup::hoist_invariants(func, cx.module, cx.scope)),
     },
     Pass {
         name: "hardware-loops",

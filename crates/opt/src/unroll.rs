@@ -33,7 +33,7 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
         let evolution = Evolution::new(func, &forest);
         let mut plans = Vec::new();
         let mut waits: Table<Loop, bool> = Table::default();
-        for lp in forest.loops() {
+        for lp in cx.scope.loops(&forest) {
             let parent = forest.parent(lp).filter(|_| stage == Stage::Late && !waits[lp]);
             let own =
                 if waits[lp] { Decision::Leave } else { decide::decide(&evolution, lp, cx, stage) };
@@ -63,9 +63,9 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
         }
         let first_new = Value::from_index(func.value_count());
         transform(func, &forest, plans, cx);
-        cleanup::clean_up(func, cx.module);
+        cleanup::clean_up_in(func, cx.module, cx.scope);
         if combine::fold_known_values(func, cx.module, first_new) | promote::promote_locals(func) {
-            cleanup::clean_up(func, cx.module);
+            cleanup::clean_up_in(func, cx.module, cx.scope);
         }
     }
     refusals.into_iter().for_each(|((origin, _), why)| cx.missed(func, origin, why));

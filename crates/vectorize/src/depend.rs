@@ -32,6 +32,7 @@ use heliac_opt::collisions::Collisions;
 use pair::Pair;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use std::cell::RefCell;
 
 /// What code must keep of the order of two groups, once their condition holds.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -97,6 +98,7 @@ pub struct Dependences<'a> {
     groups: Vec<Group<'a>>,
     /// A group of stores, and any group.
     pairs: Vec<(usize, usize)>,
+    extents: RefCell<pair::Extents>,
 }
 
 impl<'a> Dependences<'a> {
@@ -149,7 +151,7 @@ impl<'a> Dependences<'a> {
                 }
             }
         }
-        Self { region, groups, pairs }
+        Self { region, groups, pairs, extents: RefCell::default() }
     }
 
     /// `kept_apart` picks stores that are to overwrite nothing that the nest loads.

@@ -234,9 +234,11 @@ impl Graph {
     pub const TRUE: Node = Node(2);
 
     pub fn new() -> Self {
-        let (inputs, index, polys, strides) = Default::default();
-        let mut graph =
-            Self { nodes: Vec::new(), inputs, index, polys, strides, origin: Origin::default() };
+        const USUAL_NODES: usize = 200;
+        let (inputs, polys, strides, origin) = Default::default();
+        let nodes = Vec::with_capacity(USUAL_NODES);
+        let index = FxHashMap::with_capacity_and_hasher(USUAL_NODES, Default::default());
+        let mut graph = Self { nodes, inputs, index, polys, strides, origin };
         for kind in [Kind::Not, Kind::Bool(false), Kind::Bool(true)] {
             graph.leaf(kind, Class::Bool, Interval::new(0, 1), Depths::default());
         }

@@ -82,7 +82,7 @@ impl heliac_opt::Vectorizer for Vectorizer<'_> {
         if unit.is_helium && prepare::blocks::expand(func, &forest, cx) {
             forest = canonical::closed_loops(func);
         }
-        prepare::simplify_variables(func, &forest);
+        prepare::simplify_variables(func, &forest, cx.scope);
         let machine = (unit, self.pricer.filter(|_| unit.is_helium));
         let mut forest = plan::split_loops(func, forest, cx, machine);
         let none = Callees::default();

@@ -14,10 +14,11 @@ mod totals;
 
 use heliac_analysis::LoopForest;
 use heliac_ir::Function;
+use heliac_opt::Scope;
 
 /// Gives the variables of each loop the shapes that [`crate::region::recurrence`] knows.
-pub fn simplify_variables(func: &mut Function, forest: &LoopForest) {
-    for lp in forest.loops() {
+pub fn simplify_variables(func: &mut Function, forest: &LoopForest, scope: Scope) {
+    for lp in scope.loops(forest) {
         reloads::restore_loads(func, forest, lp);
         chosen::carry_elements(func, forest, lp);
         totals::join_accumulators(func, forest, lp);

@@ -20,7 +20,7 @@ pub struct BlockPrice {
 }
 
 /// A back end that can select, schedule and allocate a function without emitting it.
-pub trait Pricer: Sync {
+pub trait Pricer {
     /// `None` if it cannot compile the function.
     fn price(&self, func: &Function, module: &ModuleInfo) -> Option<Table<Block, BlockPrice>>;
 }
@@ -80,7 +80,7 @@ impl Trial {
         cleanup::merge_common_values(&mut func, module);
         if has_single_pass && is_nest {
             cleanup::clean_up(&mut func, module);
-            cleanup::hoist_invariants(&mut func, module);
+            cleanup::hoist_invariants(&mut func, module, cx.scope);
         }
         frequencies.retain(|(block, _)| !func.is_removed(*block));
         let calls = |block: Block| {

@@ -216,6 +216,9 @@ impl Expr {
         if factor == 1 {
             return this;
         }
+        if this.terms().is_empty() {
+            return Self::int(this.bits(), this.constant().wrapping_mul(factor));
+        }
         let scaled = |term: &Term| Term { scale: term.scale.wrapping_mul(factor), ..term.clone() };
         let terms = this.terms().iter().map(scaled).collect();
         Self::from_parts(this.bits(), None, terms, this.constant().wrapping_mul(factor))
@@ -359,13 +362,17 @@ impl Expr {
     /// `(rest, step)` such that this is `rest + step * Iteration(header)`. Either part may still
     /// vary in the loop: [`super::Evolution::affine`] rules that out.
     pub fn split(&self, header: Block) -> (Self, Self) {
-        let counts = |term: &Term| term.factors.contains(&Atom::Iteration(header));
-        if !self.terms().iter().any(counts) {
+        self.split_by(&Atom::Iteration(header))
+    }
+
+    /// `(rest, step)` such that this is `rest + step * factor`.
+    pub fn split_by(&self, factor: &Atom) -> (Self, Self) {
+        if !self.terms().iter().any(|term| term.factors.contains(factor)) {
             return (self.clone(), Self::int(self.bits(), 0));
         }
         let (mut rest, mut step, mut constant) = (Vec::new(), Vec::new(), 0);
         for mut term in self.terms().iter().cloned() {
-            match term.factors.iter().position(|atom| *atom == Atom::Iteration(header)) {
+            match term.factors.iter().position(|atom| atom == factor) {
                 None => rest.push(term),
                 Some(_) if term.factors.len() == 1 => constant = term.scale,
                 Some(index) => {

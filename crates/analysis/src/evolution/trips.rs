@@ -172,7 +172,8 @@ impl Evolution<'_> {
             }
             let stays_if = forest.contains(lp, branch.blocks[0]);
             let mut counts = Vec::new();
-            let mut is_exact = self.count(lp, branch.args[0], stays_if, is_sole, 0, &mut counts);
+            let mut is_exact =
+                self.count((lp, &facts), branch.args[0], stays_if, is_sole, 0, &mut counts);
             if !is_exact
                 && let Some(count) = running::backedges(func, forest, lp, branch.args[0], stays_if)
             {
@@ -241,7 +242,7 @@ impl Evolution<'_> {
     /// least of them is the count of the whole.
     fn count(
         &self,
-        lp: Loop,
+        (lp, facts): (Loop, &Guards),
         condition: Value,
         stays_if: bool,
         is_sole: bool,
@@ -250,21 +251,20 @@ impl Evolution<'_> {
     ) -> bool {
         let func = self.func;
         if let Some(negated) = func.as_not(condition).filter(|_| depth < 3) {
-            return self.count(lp, negated, !stays_if, is_sole, depth + 1, counts);
+            return self.count((lp, facts), negated, !stays_if, is_sole, depth + 1, counts);
         }
         if let Some((a, b)) = both_of(func, condition, stays_if).filter(|_| depth < 3) {
-            let first = self.count(lp, a, stays_if, false, depth + 1, counts);
-            return self.count(lp, b, stays_if, false, depth + 1, counts) && first;
+            let first = self.count((lp, facts), a, stays_if, false, depth + 1, counts);
+            return self.count((lp, facts), b, stays_if, false, depth + 1, counts) && first;
         }
         let found = if func.as_uint(condition) == Some(u128::from(!stays_if)) {
             Some(Expr::int(32, 0))
         } else {
             self.test_of(lp, condition, stays_if, is_sole).and_then(|mut test| {
                 let same_sign = func.flags(condition).contains(Flags::SAMESIGN);
-                let facts = self.facts_on_entry(lp);
-                let plain = self.solve(lp, &test, &facts);
+                let plain = self.solve(lp, &test, facts);
                 test.predicate = other_sign(test.predicate);
-                let other = same_sign.then(|| self.solve(lp, &test, &facts)).flatten();
+                let other = same_sign.then(|| self.solve(lp, &test, facts)).flatten();
                 plain.into_iter().chain(other).min_by_key(Expr::size)
             })
         };

@@ -4,15 +4,18 @@
 //! move others aside, or evict ones that are used less densely.
 
 mod ascend;
+mod occupancy;
 mod recolour;
 
 use super::liveness::Liveness;
 use super::spill::Spiller;
 use heliac_ir::{Id, Table};
 use heliac_machine::{MachineFunction, Opcode, Reg, RegSet, Traits, UNIT_COUNT, each_unit};
+use occupancy::Occupancy;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
+use std::ops::ControlFlow;
 
 /// The weight of what cannot be made shorter.
 const UNSPILLABLE: f64 = 1e30;
@@ -42,10 +45,10 @@ struct Round<'a> {
     groups: Vec<Group>,
     group_of: Table<Reg, Option<usize>>,
     /// The registers that each would gain by sharing with, and how much.
-    hints: Table<Reg, SmallVec<[(Reg, f32); 2]>>,
+    hints: Table<Reg, Vec<(Reg, f32)>>,
     assigned: Table<Reg, Option<Reg>>,
-    /// For each unit, the end and the group of the range that starts at each position.
-    taken: Vec<BTreeMap<u32, (u32, usize)>>,
+    /// For each unit.
+    taken: Vec<Occupancy>,
 }
 
 type Groups = SmallVec<[usize; 4]>;
@@ -63,9 +66,9 @@ pub(super) fn assign(
         liveness,
         groups: Vec::new(),
         group_of: Table::sized(func.reg_count(), None),
-        hints: Table::sized(func.reg_count(), SmallVec::new()),
+        hints: Table::sized(func.reg_count(), Vec::new()),
         assigned: Table::sized(func.reg_count(), None),
-        taken: vec![BTreeMap::new(); UNIT_COUNT],
+        taken: vec![Occupancy::default(); UNIT_COUNT],
     };
     round.form_groups(spiller);
     round.collect_hints();
@@ -73,8 +76,7 @@ pub(super) fn assign(
     let mut queue = BinaryHeap::new();
     for group in 0..round.groups.len() {
         let Group { members, choices, .. } = &round.groups[group];
-        let fits =
-            |&first: &Reg| choices.contains(first) && round.conflicts(group, first, 0).is_some();
+        let fits = |&first: &Reg| choices.contains(first) && round.fits(group, first, &[]);
         match assignment[members[0].0].filter(fits) {
             Some(first) => round.put(group, first),
             None => queue.push(entry(&round, group)),
@@ -249,31 +251,55 @@ impl Round<'_> {
         })
     }
 
-    /// The groups in the way, unless there are more than `most` or something fixed is.
-    fn conflicts(&self, group: usize, first: Reg, most: usize) -> Option<Groups> {
-        let mut found = Groups::new();
-        for (unit, start, end) in self.demands(group, first) {
-            if self.liveness.fixed[unit].overlaps(start, end) {
-                return None;
-            }
-            for (_, &(_, other)) in
-                self.taken[unit].range(..end).rev().take_while(|(_, held)| held.0 > start)
-            {
-                if !found.contains(&other) {
-                    found.push(other);
-                }
-                if found.len() > most {
-                    return None;
+    /// Shows `visit` the groups in the way until it has seen enough. Also stops at anything fixed.
+    fn each_conflict(
+        &self,
+        group: usize,
+        first: Reg,
+        mut visit: impl FnMut(usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        for &(member, place) in &self.groups[group].members {
+            let ranges = &self.liveness.lives[member].ranges.0[..];
+            for unit in each_unit(first.plus(place).units()) {
+                let (fixed, taken) = (&self.liveness.fixed[unit], &self.taken[unit]);
+                for &(start, end) in ranges {
+                    if fixed.overlaps(start, end) {
+                        return ControlFlow::Break(());
+                    }
+                    for held in taken.before(end).take_while(|held| held.end > start) {
+                        visit(held.group as usize)?;
+                    }
                 }
             }
         }
-        Some(found)
+        ControlFlow::Continue(())
+    }
+
+    /// Whether nothing is in a group's way but the groups that are `leaving`.
+    fn fits(&self, group: usize, first: Reg, leaving: &[usize]) -> bool {
+        let visit = |other| match leaving.contains(&other) {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        };
+        self.each_conflict(group, first, visit).is_continue()
+    }
+
+    /// The groups in the way, unless there are more than `most` or something fixed is.
+    fn conflicts(&self, group: usize, first: Reg, most: usize) -> Option<Groups> {
+        let mut found = Groups::new();
+        let visit = |other| {
+            if !found.contains(&other) {
+                found.push(other);
+            }
+            if found.len() > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        self.each_conflict(group, first, visit).is_continue().then_some(found)
     }
 
     fn put(&mut self, group: usize, first: Reg) {
         let mut taken = std::mem::take(&mut self.taken);
         self.demands(group, first)
-            .for_each(|(unit, start, end)| _ = taken[unit].insert(start, (end, group)));
+            .for_each(|(unit, start, end)| taken[unit].insert(start, end, group));
         self.taken = taken;
         for &(member, place) in &self.groups[group].members {
             self.assigned[member] = Some(first.plus(place));
@@ -284,23 +310,29 @@ impl Round<'_> {
     fn lift(&mut self, group: usize) -> Option<Reg> {
         let first = self.assigned[self.groups[group].members[0].0]?;
         let mut taken = std::mem::take(&mut self.taken);
-        self.demands(group, first).for_each(|(unit, start, _)| _ = taken[unit].remove(&start));
+        self.demands(group, first).for_each(|(unit, start, _)| taken[unit].remove(start));
         self.taken = taken;
         self.groups[group].members.iter().for_each(|&(member, _)| self.assigned[member] = None);
         Some(first)
     }
 
     fn place_freely(&mut self, group: usize) -> bool {
-        let free = self
-            .candidates(group)
-            .into_iter()
-            .find(|&first| self.conflicts(group, first, 0).is_some());
+        let free = self.candidates(group).into_iter().find(|&first| self.fits(group, first, &[]));
         free.inspect(|&first| self.put(group, first)).is_some()
     }
 
     /// Puts a group at `first`, if all that are in the way fit elsewhere.
     fn take_over(&mut self, group: usize, first: Reg) -> bool {
         let Some(others) = self.conflicts(group, first, 6) else { return false };
+        let is_single = |group: usize| self.groups[group].members.len() == 1;
+        let has_somewhere = |&other: &usize| {
+            let barred = if is_single(group) && is_single(other) { first.units() } else { 0 };
+            let mut choices = self.groups[other].choices.iter();
+            choices.any(|own| own.units() & barred == 0 && self.fits(other, own, &others))
+        };
+        if !others.iter().all(has_somewhere) {
+            return false;
+        }
         let before: SmallVec<[Option<Reg>; 4]> =
             others.iter().map(|&other| self.lift(other)).collect();
         self.put(group, first);

@@ -42,7 +42,7 @@ impl Ranges {
     }
 
     fn of(ranges: &mut [(u32, u32)]) -> Self {
-        ranges.sort();
+        ranges.sort_unstable_by_key(|range| range.0);
         let mut merged = Self::default();
         ranges.iter().for_each(|&(start, end)| merged.push(start, end));
         merged
@@ -136,11 +136,10 @@ impl Liveness {
             this.record(func, block);
             at = end;
         }
-        let predecessors = func.predecessors();
-        let mut walk = Walk { marks: vec![Marks::default(); func.blocks.len()], ..Walk::default() };
+        let mut walk = Walk::new(func, &this.spans);
         for reg in (Reg::FIRST_VIRTUAL..func.reg_count()).map(Reg::from_index) {
             if this.lives.places[reg] != 0 {
-                this.lives[reg].ranges = this.ranges_of(reg, &predecessors, &mut walk);
+                this.lives[reg].ranges = walk.ranges_of(reg, &this.lives[reg].mentions);
             }
         }
         this
@@ -202,42 +201,6 @@ impl Liveness {
         }
     }
 
-    fn ranges_of(&self, reg: Reg, predecessors: &[Vec<BlockId>], walk: &mut Walk) -> Ranges {
-        let (mentions, stamp) = (&self.lives[reg].mentions, Some(reg));
-        let Walk { marks, ranges, entered } = walk;
-        ranges.clear();
-        for local in mentions.chunk_by(|a, b| a.block == b.block) {
-            let block = local[0].block;
-            let mut from = self.spans[block].0;
-            if local[0].reads {
-                marks[block.index()].live_in = stamp;
-                entered.push(block);
-            }
-            for mention in local {
-                ranges.extend(mention.reads.then_some((from, mention.at + RESULTS)));
-                if let Some(offset) = mention.writes {
-                    from = mention.at + offset;
-                    ranges.push((from, mention.at + AFTER));
-                    marks[block.index()].last_write = Some((reg, from));
-                }
-            }
-        }
-        while let Some(block) = entered.pop() {
-            for &before in &predecessors[block.index()] {
-                let (marks, (start, end)) = (&mut marks[before.index()], self.spans[before]);
-                if std::mem::replace(&mut marks.live_out, stamp) == stamp {
-                    continue;
-                }
-                let written = marks.last_write.filter(|&(written, _)| written == reg);
-                ranges.push((written.map_or(start, |(_, at)| at), end));
-                if written.is_none() && std::mem::replace(&mut marks.live_in, stamp) != stamp {
-                    entered.push(before);
-                }
-            }
-        }
-        Ranges::of(ranges)
-    }
-
     pub fn is_live_in(&self, reg: Reg, block: BlockId) -> bool {
         self.lives[reg].ranges.contains(self.spans[block].0)
     }
@@ -248,18 +211,86 @@ impl Liveness {
     }
 }
 
-/// What the walks for all the registers reuse.
-#[derive(Default)]
+/// What the walks for all the registers reuse. Blocks go by their places in the order.
 struct Walk {
-    marks: Vec<Marks>,
+    places: Table<BlockId, u32>,
+    blocks: Vec<Marks>,
     ranges: Vec<(u32, u32)>,
-    entered: Vec<BlockId>,
+    entered: Vec<u32>,
+    crossed: Vec<u32>,
 }
 
 /// What the walk for one register knows of a block. Each mark names its register, so none is reset.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Marks {
+    span: (u32, u32),
+    sources: SmallVec<[u32; 4]>,
     live_in: Option<Reg>,
     live_out: Option<Reg>,
+    /// It is live from the block's start to its end.
+    crosses: Option<Reg>,
     last_write: Option<(Reg, u32)>,
+}
+
+impl Walk {
+    fn new(func: &MachineFunction, spans: &Table<BlockId, (u32, u32)>) -> Self {
+        let (mut places, mut blocks) = (Table::sized(func.blocks.len(), 0), Vec::new());
+        for (place, &block) in (0..).zip(&func.order) {
+            places[block] = place;
+            blocks.push(Marks { span: spans[block], ..Marks::default() });
+        }
+        for (place, &block) in (0..).zip(&func.order) {
+            func[block].successors().for_each(|to| blocks[places[to] as usize].sources.push(place));
+        }
+        let (ranges, entered, crossed) = Default::default();
+        Self { places, blocks, ranges, entered, crossed }
+    }
+
+    fn ranges_of(&mut self, reg: Reg, mentions: &[Mention]) -> Ranges {
+        let (Self { places, blocks, ranges, entered, crossed }, stamp) = (self, Some(reg));
+        ranges.clear();
+        for local in mentions.chunk_by(|a, b| a.block == b.block) {
+            let place = places[local[0].block];
+            let marks = &mut blocks[place as usize];
+            let mut from = marks.span.0;
+            if local[0].reads {
+                marks.live_in = stamp;
+                entered.push(place);
+            }
+            for mention in local {
+                ranges.extend(mention.reads.then_some((from, mention.at + RESULTS)));
+                if let Some(offset) = mention.writes {
+                    from = mention.at + offset;
+                    ranges.push((from, mention.at + AFTER));
+                    marks.last_write = Some((reg, from));
+                }
+            }
+        }
+        while let Some(place) = entered.pop() {
+            for edge in 0..blocks[place as usize].sources.len() {
+                let before = blocks[place as usize].sources[edge];
+                let marks = &mut blocks[before as usize];
+                if std::mem::replace(&mut marks.live_out, stamp) == stamp {
+                    continue;
+                }
+                if let Some((_, at)) = marks.last_write.filter(|&(written, _)| written == reg) {
+                    ranges.push((at, marks.span.1));
+                    continue;
+                }
+                marks.crosses = stamp;
+                crossed.push(before);
+                if std::mem::replace(&mut marks.live_in, stamp) != stamp {
+                    entered.push(before);
+                }
+            }
+        }
+        // One range for each run of blocks leaves far fewer to be sorted.
+        for place in crossed.drain(..).map(|place| place as usize) {
+            if place == 0 || blocks[place - 1].crosses != stamp {
+                let run = blocks[place..].iter().take_while(|marks| marks.crosses == stamp);
+                ranges.extend(run.last().map(|last| (blocks[place].span.0, last.span.1)));
+            }
+        }
+        Ranges::of(ranges)
+    }
 }

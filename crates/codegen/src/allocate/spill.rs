@@ -14,8 +14,8 @@ use heliac_ir::{Id, Table};
 use heliac_machine::{
     BlockId, Inst, LoopId, MachineFunction, Opcode, Operand, Reg, Slot, SlotId, Timing,
 };
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::collections::BTreeMap;
 
 /// How far apart, in positions, two uses in a block may be and still share a first piece.
 const FIRST_GAP: u32 = 4 * 24;
@@ -60,7 +60,7 @@ struct Splitter<'a> {
     liveness: &'a Liveness,
     /// For each loop, the blocks that it leaves to, if nothing else leads to them.
     exits: Vec<Option<Vec<BlockId>>>,
-    edits: FxHashMap<u32, Edit>,
+    edits: BTreeMap<u32, Edit>,
 }
 
 fn inst_of<'f>(func: &'f MachineFunction, liveness: &Liveness, mention: &Mention) -> &'f Inst {
@@ -113,7 +113,7 @@ impl Spiller {
             }
         }
         let exits = dedicated_exits(func);
-        let mut splitter = Splitter { func, liveness, exits, edits: FxHashMap::default() };
+        let mut splitter = Splitter { func, liveness, exits, edits: BTreeMap::new() };
         cuts.iter().for_each(|(&reg, cuts)| self.split_one(&mut splitter, reg, cuts));
         splitter.apply();
     }
@@ -293,16 +293,23 @@ impl Splitter<'_> {
         }
     }
 
-    fn apply(mut self) {
+    fn apply(self) {
+        let mut edits = self.edits.into_iter().peekable();
         for block in self.func.order.clone() {
-            let positions = (self.liveness.spans[block].0..).step_by(4);
-            let mut insts = Vec::with_capacity(self.func[block].insts.len());
-            for (at, inst) in positions.zip(std::mem::take(&mut self.func[block].insts)) {
-                let Edit { first, before, after, removed } =
-                    self.edits.remove(&at).unwrap_or_default();
-                insts.extend(
-                    first.into_iter().chain(before).chain((!removed).then_some(inst)).chain(after),
-                );
+            let (start, end) = self.liveness.spans[block];
+            if edits.peek().is_none_or(|(at, _)| *at >= end) {
+                continue;
+            }
+            let old = std::mem::take(&mut self.func[block].insts);
+            let mut insts = Vec::with_capacity(old.len() + 4);
+            for (at, inst) in (start..).step_by(4).zip(old) {
+                match edits.next_if(|edit| edit.0 == at) {
+                    Some((_, Edit { first, before, after, removed })) => {
+                        let kept = (!removed).then_some(inst);
+                        insts.extend(first.into_iter().chain(before).chain(kept).chain(after));
+                    }
+                    None => insts.push(inst),
+                }
             }
             self.func[block].insts = insts;
         }

@@ -29,6 +29,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 use versions::Versions;
 
 /// Longer chains of scopes or of inlined calls, which may be circular, are cut.
@@ -57,7 +58,7 @@ struct Source<'a> {
     module: &'a ModuleInfo,
     variables: &'a Variables,
     /// Those of the function as it was read.
-    loops: LoopForest,
+    loops: Arc<LoopForest>,
     /// The location of the prologue.
     start: Option<MdId>,
     of_function: FxHashMap<MdId, Option<Rc<Outline>>>,

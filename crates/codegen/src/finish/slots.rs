@@ -1,8 +1,10 @@
 //! Spill slots: reloads that a register makes needless, stores that nothing reloads, and sharing.
 
+use fixedbitset::FixedBitSet;
 use heliac_ir::{Id, Table};
 use heliac_machine::{
-    BlockId, Guard, Inst, MachineFunction, Memory, Opcode, Operand, Reg, Slot, SlotId, Traits,
+    BlockId, Guard, Inst, MachineBlock, MachineFunction, Memory, Opcode, Operand, Reg, Slot,
+    SlotId, Traits,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,49 +49,54 @@ fn forward(inst: &mut Inst, held: &mut Held) {
     held.extend(slot.filter(|_| inst.guard == Guard::Always).map(|slot| (slot, inst.reg(0))));
 }
 
-/// Walks a block backwards from the slots that are read after it, and shows `visit` each store with
-/// the slots that are read after that.
+/// Walks the accesses of a block backwards from the slots that are read after it, and shows `visit`
+/// each store with the slots that are read after that.
 fn walk(
-    func: &MachineFunction,
-    block: BlockId,
-    live: &mut BTreeSet<SlotId>,
-    mut visit: impl FnMut(usize, SlotId, &BTreeSet<SlotId>),
+    block: &MachineBlock,
+    accesses: &[(usize, SlotId)],
+    live: &mut FixedBitSet,
+    mut visit: impl FnMut(usize, SlotId, &FixedBitSet),
 ) {
-    for (at, inst) in func[block].insts.iter().enumerate().rev() {
-        match func.spill_slot(inst) {
-            Some(slot) if inst.is(Traits::STORE) => {
-                visit(at, slot, live);
-                // A vector that is stored by halves starts with the lower.
-                if inst.operands[2] == Operand::Imm(0) && inst.guard == Guard::Always {
-                    live.remove(&slot);
-                }
-            }
-            Some(slot) => _ = live.insert(slot),
-            None => {}
+    for &(at, slot) in accesses.iter().rev() {
+        let inst = &block.insts[at];
+        if !inst.is(Traits::STORE) {
+            live.insert(slot.index());
+            continue;
+        }
+        visit(at, slot, live);
+        // A vector that is stored by halves starts with the lower.
+        if inst.operands[2] == Operand::Imm(0) && inst.guard == Guard::Always {
+            live.remove(slot.index());
         }
     }
 }
 
 /// Shows `visit` each spill, by its block and place, with the slots that are read after it.
-fn each_spill(
-    func: &MachineFunction,
-    mut visit: impl FnMut(BlockId, usize, SlotId, &BTreeSet<SlotId>),
-) {
-    let mut entering: Table<BlockId, BTreeSet<SlotId>> = Table::default();
-    let leaving = |entering: &Table<BlockId, BTreeSet<SlotId>>, block: BlockId| {
-        func[block].successors().flat_map(|next| entering[next].iter().copied()).collect()
+fn each_spill(func: &MachineFunction, mut visit: impl FnMut(BlockId, usize, SlotId, &FixedBitSet)) {
+    let accesses_in = |block: &MachineBlock| -> Vec<(usize, SlotId)> {
+        let insts = block.insts.iter().enumerate();
+        insts.filter_map(|(at, inst)| Some((at, func.spill_slot(inst)?))).collect()
+    };
+    let accesses: Vec<_> = func.blocks.iter().map(accesses_in).collect();
+    let mut live = FixedBitSet::with_capacity(func.frame.slots.len());
+    let mut entering = Table::sized(func.blocks.len(), live.clone());
+    let leave = |live: &mut FixedBitSet, entering: &Table<BlockId, FixedBitSet>, block: BlockId| {
+        live.clear();
+        func[block].successors().for_each(|next| live.union_with(&entering[next]));
     };
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &block in func.order.iter().rev() {
-            let mut live = leaving(&entering, block);
-            walk(func, block, &mut live, |_, _, _| {});
-            changed |= std::mem::replace(&mut entering[block], live).len() != entering[block].len();
+            leave(&mut live, &entering, block);
+            walk(&func[block], &accesses[block.index()], &mut live, |_, _, _| {});
+            changed |= entering[block] != live;
+            std::mem::swap(&mut entering[block], &mut live);
         }
     }
     for &block in &func.order {
-        let mut live = leaving(&entering, block);
-        walk(func, block, &mut live, |at, slot, live| visit(block, at, slot, live));
+        leave(&mut live, &entering, block);
+        let visit = |at, slot, live: &FixedBitSet| visit(block, at, slot, live);
+        walk(&func[block], &accesses[block.index()], &mut live, visit);
     }
 }
 
@@ -101,7 +108,7 @@ pub(super) fn share_slots(func: &mut MachineFunction) {
     }
     let mut dead: BTreeMap<BlockId, BTreeSet<usize>> = BTreeMap::new();
     let mut conflicts = Conflicts::default();
-    each_spill(func, |block, at, slot, live| match live.contains(&slot) {
+    each_spill(func, |block, at, slot, live| match live.contains(slot.index()) {
         true => conflicts.add(slot, live),
         false => _ = dead.entry(block).or_default().insert(at),
     });
@@ -170,12 +177,12 @@ struct Conflicts {
 }
 
 impl Conflicts {
-    fn add(&mut self, written: SlotId, live: &BTreeSet<SlotId>) {
-        if live.len() > MAX_LIVE {
+    fn add(&mut self, written: SlotId, live: &FixedBitSet) {
+        if live.count_ones(..) > MAX_LIVE {
             self.is_private[written] = true;
             return;
         }
-        for &other in live.iter().filter(|&&other| other != written) {
+        for other in live.ones().map(SlotId::from_index).filter(|&other| other != written) {
             self.earlier[written.max(other)].insert(written.min(other));
         }
     }

@@ -228,6 +228,7 @@ impl Function {
         if self.inst(branch).op != Op::Switch {
             return self.edit(branch, |inst| rename(&mut inst.blocks, old, new));
         }
+        self.forget_flow();
         // A switch may have thousands of edges that stay as they are.
         let moved = self.inst(branch).blocks.iter().filter(|&&to| to == old).count();
         rename(&mut self.inst_mut(branch).blocks, old, new);
@@ -257,6 +258,7 @@ impl Function {
     }
 
     fn link_block(&mut self, block: Block, previous: Option<Block>) {
+        self.forget_flow();
         let next = match previous {
             Some(previous) => self.blocks[previous.index()].next.replace(block),
             None => self.first_block.replace(block),
@@ -270,6 +272,7 @@ impl Function {
     }
 
     fn unlink_block(&mut self, block: Block) {
+        self.forget_flow();
         let data = &mut self.blocks[block.index()];
         let (previous, next) = (data.previous.take(), data.next.take());
         match previous {
@@ -403,6 +406,7 @@ impl Function {
         let Some(from) = self.block_of(inst).filter(|_| self.inst(inst).is_terminator()) else {
             return;
         };
+        self.forget_flow();
         for to in self.inst(inst).blocks.clone() {
             self.blocks[to.index()].predecessors.push(from);
         }
@@ -412,6 +416,7 @@ impl Function {
         let Some(from) = self.block_of(inst).filter(|_| self.inst(inst).is_terminator()) else {
             return;
         };
+        self.forget_flow();
         for to in self.inst(inst).blocks.clone() {
             let predecessors = &mut self.blocks[to.index()].predecessors;
             if let Some(index) = predecessors.iter().rposition(|&block| block == from) {

@@ -1,6 +1,7 @@
 //! Decides branches whose outcome is known, joins blocks that always run together, and steps over
 //! empty ones. Preheaders are kept.
 
+use crate::Scope;
 use crate::canonical::remove_unreachable_blocks;
 use heliac_analysis::Dominators;
 use heliac_ir::{Block, Function, Op, Position, Value};
@@ -10,8 +11,12 @@ const MAX_ANCESTORS: usize = 16;
 
 /// Returns whether anything changed.
 pub fn simplify_branches(func: &mut Function) -> bool {
+    simplify_branches_in(func, Scope::Function)
+}
+
+pub(super) fn simplify_branches_in(func: &mut Function, scope: Scope) -> bool {
     let dominators = Dominators::new(func);
-    let decided: Vec<(Block, Block)> = (dominators.reverse_postorder().iter())
+    let decided: Vec<(Block, Block)> = (scope.blocks(func).iter())
         .filter_map(|&block| Some((block, known_target(func, &dominators, block)?)))
         .filter(|&(block, _)| func.may("decided a branch", func.terminator(block)))
         .collect();
@@ -23,7 +28,7 @@ pub fn simplify_branches(func: &mut Function) -> bool {
     let is_header = |func: &Function, block: Block| {
         func.predecessors(block).iter().any(|&from| dominators.dominates(block, from))
     };
-    for &block in dominators.reverse_postorder() {
+    for block in scope.blocks(func) {
         if func.is_removed(block) {
             continue;
         }

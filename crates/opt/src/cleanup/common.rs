@@ -1,8 +1,9 @@
 //! Replaces an instruction by an equal one that dominates it, and a load by an earlier load or
 //! store of its block when nothing in between can write the same bytes.
 
+use crate::Scope;
 use heliac_analysis::{Dominators, may_alias};
-use heliac_ir::{Block, Flags, Function, ModuleInfo, Op, Ordering, Type, Value};
+use heliac_ir::{Block, Flags, Function, ModuleInfo, Op, Ordering, Table, Type, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use std::hash::BuildHasher;
@@ -12,50 +13,69 @@ const MAX_REMEMBERED: usize = 64;
 
 type Key = (Op, Type, SmallVec<[Value; 4]>, Option<Block>);
 
-/// Returns whether anything changed.
-pub fn merge_common_values(func: &mut Function, module: &ModuleInfo) -> bool {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Merged {
+    Nothing,
+    Values,
+    /// Phis that were passed already may now be equal.
+    OperandsOfPhis,
+}
+
+pub fn merge_common_values(func: &mut Function, module: &ModuleInfo) {
+    merge_common_values_in(func, module, Scope::Function);
+}
+
+pub(super) fn merge_common_values_in(
+    func: &mut Function,
+    module: &ModuleInfo,
+    scope: Scope,
+) -> Merged {
     let dominators = Dominators::new(func);
     // By the hashes of their keys, which keeps the table of a large function within the cache.
-    let mut known: FxHashMap<u64, SmallVec<[Value; 2]>> = FxHashMap::default();
-    known.reserve(func.all_insts().count());
-    let (mut changed, mut noted) = (false, Vec::new());
-    for &block in dominators.reverse_postorder() {
-        let mut accesses: Vec<Value> = Vec::new();
-        for inst in func.insts(block).collect::<Vec<_>>() {
+    let mut latest: FxHashMap<u64, Value> = FxHashMap::default();
+    latest.reserve(func.value_count() / 2);
+    let mut namesake: Table<Value, Option<Value>> = Table::sized(func.value_count(), None);
+    let (mut merged, mut noted, mut accesses) = (Merged::Nothing, Vec::new(), Vec::new());
+    for block in scope.blocks(func) {
+        accesses.clear();
+        let mut next = func.insts(block).next();
+        while let Some(inst) = next {
+            next = func.next_inst(inst);
             // Arithmetic must set its flags again once they may have been cleared.
-            if func.writes_fpscr(inst) {
-                noted.drain(..).for_each(|hash| _ = known.remove(&hash));
+            if !noted.is_empty() && func.writes_fpscr(inst) {
+                noted.drain(..).for_each(|hash| _ = latest.remove(&hash));
             }
             let earlier = match key_of(func, inst) {
                 Some(key) => {
                     let hash = FxBuildHasher.hash_one(&key);
                     noted.extend(func.notes_flushes(inst).then_some(hash));
-                    let equals = known.entry(hash).or_default();
+                    let last = latest.get(&hash).copied();
                     let above = |other: &Value| {
                         func.block_of(*other).is_some_and(|at| dominators.dominates(at, block))
                             && key_of(func, *other).is_some_and(|own| own == key)
                     };
-                    let found = equals.iter().rev().take(MAX_REMEMBERED).copied().find(above);
+                    let equals = std::iter::successors(last, |&other| namesake[other]);
+                    let found = equals.take(MAX_REMEMBERED).find(above);
                     match found {
                         Some(other) => {
-                            func.details_mut(other).flags = {
-                                let kept = func.flags(inst) | !(Flags::POISON | Flags::FAST);
-                                func.flags(other) & kept
-                            }
+                            let kept = func.flags(inst) | !(Flags::POISON | Flags::FAST);
+                            func.details_mut(other).flags &= kept;
                         }
-                        None => equals.push(inst),
+                        None => namesake[inst] = latest.insert(hash, inst),
                     }
                     found
                 }
                 None => remembered(func, module, &mut accesses, inst),
             };
             if let Some(earlier) = earlier.filter(|_| func.may("reused a value", inst)) {
+                let feeds_phi = func.users(inst).iter().any(|&user| func.op(user) == Some(Op::Phi));
+                merged =
+                    merged.max(if feeds_phi { Merged::OperandsOfPhis } else { Merged::Values });
                 func.replace(inst, earlier);
-                changed = true;
             }
         }
     }
-    changed
+    merged
 }
 
 /// What identifies an instruction whose result depends on its operands alone.
@@ -65,11 +85,11 @@ fn key_of(func: &Function, value: Value) -> Option<Key> {
     if is_unique || inst.has_side_effects() || inst.memory_effects().reads {
         return None;
     }
-    let mut args = inst.args.clone();
+    let mut args = SmallVec::from_slice(&inst.args);
     match inst.op {
         Op::Binary(op) if op.is_commutative() => args.sort(),
         Op::Phi => {
-            let mut edges: Vec<_> = inst.blocks.iter().zip(&inst.args).collect();
+            let mut edges: SmallVec<[_; 4]> = inst.blocks.iter().zip(&inst.args).collect();
             edges.sort();
             args = edges.into_iter().map(|(_, &arg)| arg).collect();
         }

@@ -3,7 +3,7 @@
 use heliac_ir::{Function, Table, Value};
 
 pub fn remove_dead_code(func: &mut Function) {
-    let mut live: Table<Value, bool> = Table::default();
+    let mut live: Table<Value, bool> = Table::sized(func.value_count(), false);
     let mut pending: Vec<Value> =
         func.all_insts().filter(|&inst| func.inst(inst).has_side_effects()).collect();
     while let Some(value) = pending.pop() {

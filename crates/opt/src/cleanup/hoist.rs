@@ -1,6 +1,7 @@
 //! Moves to a loop's preheader what gives the same result in every iteration: operations that
 //! cannot trap, and loads that every iteration makes and that nothing in the loop can overwrite.
 
+use crate::Scope;
 use heliac_analysis::alias::are_always_apart;
 use heliac_analysis::{Loop, LoopForest};
 use heliac_ir::{BinOp, Block, Function, Intrinsic, ModuleInfo, Op, Ordering, Position, Value};
@@ -22,9 +23,9 @@ pub fn is_speculatable(func: &Function, value: Value) -> bool {
 }
 
 /// Loops without a preheader are left alone.
-pub fn hoist_invariants(func: &mut Function, module: &ModuleInfo) {
+pub fn hoist_invariants(func: &mut Function, module: &ModuleInfo, scope: Scope) {
     let forest = LoopForest::new(func);
-    for lp in forest.loops() {
+    for lp in scope.loops(&forest) {
         let Some(preheader) = forest.preheader(func, lp) else { continue };
         let effects: Vec<Value> = forest
             .insts(func, lp)

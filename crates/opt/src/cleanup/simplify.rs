@@ -1,5 +1,6 @@
 //! Folds constants and applies algebraic identities. No rule adds an instruction.
 
+use crate::Scope;
 use heliac_analysis::{fold_binary, fold_compare, fold_extremum};
 use heliac_ir::{
     BinOp, CastOp, Constant, Flags, Function, IntPred, Intrinsic, Op, Value, low_mask, sign_extend,
@@ -7,8 +8,13 @@ use heliac_ir::{
 
 /// Simplifies every instruction, and again the users of those that change.
 pub fn simplify(func: &mut Function) {
-    crate::canonical::remove_unreachable_blocks(func);
-    let order = func.reverse_postorder();
+    simplify_in(func, Scope::Function);
+}
+
+/// Returns whether anything changed.
+pub(super) fn simplify_in(func: &mut Function, scope: Scope) -> bool {
+    let mut changed = crate::canonical::remove_unreachable_blocks(func);
+    let order = scope.blocks(func);
     let mut pending: Vec<Value> =
         order.iter().rev().flat_map(|&block| func.insts_reversed(block)).collect();
     while let Some(inst) = pending.pop() {
@@ -20,11 +26,14 @@ pub fn simplify(func: &mut Function) {
             pending.extend_from_slice(func.users(inst));
             func.replace_uses(inst, simpler);
             func.remove_if_dead(inst);
+            changed = true;
         } else if reassociate(func, inst) {
             func.may("reassociated an instruction", inst);
             pending.push(inst);
+            changed = true;
         }
     }
+    changed
 }
 
 /// A constant or an existing value that equals the instruction.

@@ -24,6 +24,23 @@ impl Set {
         self.0.iter_mut().zip(other.0).for_each(|(own, other)| *own |= other);
     }
 
+    fn remove(&mut self, member: usize) {
+        self.0[member / 64] &= !(1 << (member % 64));
+    }
+
+    /// The least member that is `from` or more.
+    fn first_from(&self, from: usize) -> Option<usize> {
+        (from / 64..WORDS).find_map(|word| {
+            let skipped = from.saturating_sub(64 * word);
+            let rest = self.0[word] >> skipped << skipped;
+            (rest != 0).then(|| 64 * word + rest.trailing_zeros() as usize)
+        })
+    }
+
+    fn members(self) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.first_from(0), move |&member| self.first_from(member + 1))
+    }
+
     fn len(&self) -> u32 {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
@@ -44,10 +61,10 @@ pub(super) struct Node {
     pub outlives: bool,
 }
 
-#[derive(Clone, Default)]
+/// Some nodes that have run, and the registers that this took.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Beginning {
     done: Set,
-    pub order: Vec<u16>,
     pub live: u32,
     pub most: u32,
     /// The squares of what was lacking at each instruction.
@@ -70,46 +87,48 @@ impl Beginning {
         self.most = self.most.max(self.live);
         self.cost += self.live.saturating_sub(free).pow(2);
         self.done.add(node);
-        self.order.push(node as u16);
     }
 
     fn is_ready(&self, nodes: &[Node], node: usize) -> bool {
         !self.done.has(node) && nodes[node].after.is_within(&self.done)
     }
+}
 
-    /// Runs whatever takes no more registers than it frees, which can do no harm.
-    fn settle(&mut self, nodes: &[Node], free: u32) {
-        let mut length = usize::MAX;
-        while length != self.order.len() {
-            length = self.order.len();
-            for node in 0..nodes.len() {
-                if self.is_ready(nodes, node) && nodes[node].registers <= self.freed_by(nodes, node)
-                {
-                    self.run(nodes, node, free);
-                }
-            }
-        }
-    }
+pub(super) struct Order {
+    pub nodes: Vec<usize>,
+    pub usage: Beginning,
 }
 
 /// A beam is drawn to what is cheap at first, and may leave that half done while it does the costly
 /// part. So a second search loads nothing while anything else is ready, and starts on the costly part.
-pub(super) fn best_order(nodes: &[Node], free: u32) -> Beginning {
-    let ready = |from: &Beginning| -> Vec<usize> {
-        (0..nodes.len()).filter(|&node| from.is_ready(nodes, node)).collect()
-    };
-    let open = search(nodes, free, ready);
-    if open.most <= free + 2 {
+pub(super) fn best_order(nodes: &[Node], free: u32) -> Order {
+    let mut beam = Beam { nodes, free, affected: affected(nodes), trail: Vec::new() };
+    let open = beam.search(|ready| ready);
+    if open.usage.most <= free + 2 {
         return open;
     }
     let ranks = largest_first(nodes);
-    let frugal = search(nodes, free, |from| {
-        let (sources, rest): (Vec<usize>, Vec<usize>) =
-            ready(from).into_iter().partition(|&node| nodes[node].reads.is_empty());
-        let first = sources.into_iter().min_by_key(|&node| ranks[node]);
-        if rest.is_empty() { Vec::from_iter(first) } else { rest }
+    let frugal = beam.search(|ready| {
+        let (mut rest, mut first) = (ready, Set::default());
+        let sources = || ready.members().filter(|&node| nodes[node].reads.is_empty());
+        sources().for_each(|node| rest.remove(node));
+        sources().min_by_key(|&node| ranks[node]).into_iter().for_each(|node| first.add(node));
+        if rest.len() == 0 { first } else { rest }
     });
-    if frugal.cost < open.cost { frugal } else { open }
+    if frugal.usage.cost < open.usage.cost { frugal } else { open }
+}
+
+/// For each node, those that its running can make ready, or the last readers of a register.
+fn affected(nodes: &[Node]) -> Vec<Set> {
+    let mut affected = vec![Set::default(); nodes.len()];
+    for (index, node) in nodes.iter().enumerate() {
+        let mut indirect = Set::default();
+        node.after.members().for_each(|earlier| indirect.join(&nodes[earlier].after));
+        let direct = node.after.members().filter(|&earlier| !indirect.has(earlier));
+        direct.for_each(|earlier| affected[earlier].add(index));
+        node.reads.iter().for_each(|&read| affected[index].join(&nodes[read].readers));
+    }
+    affected
 }
 
 /// The place of each node in a walk from the results that takes the operand with most behind it first.
@@ -128,21 +147,79 @@ fn largest_first(nodes: &[Node]) -> Vec<usize> {
     ranks
 }
 
-fn search(nodes: &[Node], free: u32, choices: impl Fn(&Beginning) -> Vec<usize>) -> Beginning {
-    let mut by_length: Vec<Vec<Beginning>> = vec![Vec::new(); nodes.len() + 1];
-    by_length[0].push(Beginning::default());
-    for length in 0..nodes.len() {
-        let (mut kept, mut seen) = (std::mem::take(&mut by_length[length]), FxHashSet::default());
-        kept.sort_by_key(|one| (one.cost + 2 * one.live.pow(2), one.most));
-        for from in kept.iter().filter(|one| seen.insert(one.done)).take(WIDTH) {
-            for node in choices(from) {
-                let mut next = from.clone();
-                next.run(nodes, node, free);
-                next.settle(nodes, free);
-                by_length[next.order.len()].push(next);
+struct Beam<'a> {
+    nodes: &'a [Node],
+    free: u32,
+    affected: Vec<Set>,
+    /// Each node that some beginning has run, with the place here of the one that it ran before.
+    trail: Vec<(u16, Option<u32>)>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct State {
+    usage: Beginning,
+    ready: Set,
+    /// Its last node's place in the trail.
+    last: Option<u32>,
+}
+
+impl Beam<'_> {
+    fn run(&mut self, state: &mut State, node: usize) {
+        state.usage.run(self.nodes, node, self.free);
+        state.ready.remove(node);
+        for other in self.affected[node].members() {
+            if state.usage.is_ready(self.nodes, other) {
+                state.ready.add(other);
             }
         }
+        self.trail.push((node as u16, state.last));
+        state.last = Some(self.trail.len() as u32 - 1);
     }
-    let whole = by_length.pop().into_iter().flatten();
-    whole.min_by_key(|one| one.cost).expect("the given order is one")
+
+    /// Runs `node`, and then whatever takes no more registers than it frees, which can do no harm.
+    fn extended(&mut self, mut state: State, node: usize) -> State {
+        let mut doubtful = if state.last.is_none() { state.ready } else { Set::default() };
+        self.run(&mut state, node);
+        doubtful.join(&self.affected[node]);
+        let mut from = 0;
+        while let Some(next) = doubtful.first_from(from).or(doubtful.first_from(0)) {
+            doubtful.remove(next);
+            from = next + 1;
+            if state.ready.has(next)
+                && self.nodes[next].registers <= state.usage.freed_by(self.nodes, next)
+            {
+                self.run(&mut state, next);
+                doubtful.join(&self.affected[next]);
+            }
+        }
+        state
+    }
+
+    /// `choices` picks from the nodes that are ready.
+    fn search(&mut self, choices: impl Fn(Set) -> Set) -> Order {
+        let (count, mut first) = (self.nodes.len(), State::default());
+        for node in (0..count).filter(|&node| self.nodes[node].after.len() == 0) {
+            first.ready.add(node);
+        }
+        let mut by_length: Vec<Vec<State>> = vec![Vec::new(); count + 1];
+        by_length[0].push(first);
+        for length in 0..count {
+            let (all, mut seen) = (std::mem::take(&mut by_length[length]), FxHashSet::default());
+            let mut kept: Vec<&State> = all.iter().collect();
+            kept.sort_by_key(|one| (one.usage.cost + 2 * one.usage.live.pow(2), one.usage.most));
+            for &from in kept.into_iter().filter(|one| seen.insert(one.usage.done)).take(WIDTH) {
+                for node in choices(from.ready).members() {
+                    let next = self.extended(from, node);
+                    by_length[next.usage.done.len() as usize].push(next);
+                }
+            }
+        }
+        let whole = by_length.pop().into_iter().flatten();
+        let best = whole.min_by_key(|one| one.usage.cost).expect("the given order is one");
+        let places = std::iter::successors(best.last, |&place| self.trail[place as usize].1);
+        let mut nodes: Vec<usize> = places.map(|at| self.trail[at as usize].0.into()).collect();
+        nodes.reverse();
+        self.trail.clear();
+        Order { nodes, usage: best.usage }
+    }
 }

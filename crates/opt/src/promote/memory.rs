@@ -22,7 +22,7 @@ const MAX_ACCESSES: usize = 128;
 pub(crate) fn run(func: &mut Function, cx: &mut Context) {
     let forest = LoopForest::new(func);
     let mut changed = false;
-    for lp in forest.loops().filter(|&lp| forest.is_innermost(lp)) {
+    for lp in cx.scope.loops(&forest).filter(|&lp| forest.is_innermost(lp)) {
         let budget = cx.target.registers().core as usize * 2 / 3;
         let places = places(func, &forest, lp, cx).unwrap_or_default();
         let (floats, others): (Vec<_>, Vec<_>) =

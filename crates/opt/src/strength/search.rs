@@ -208,15 +208,22 @@ impl Problem {
     fn choose_best(&mut self, group: usize, is_allowed: impl Fn(&Formula) -> bool) {
         let now = if is_allowed(self.formula(group)) { self.total() } else { Cost::MAX };
         let mut best = (now, self.chosen[group]);
+        self.count(group, -1);
+        let others = self.total();
         for choice in 0..self.choices[group].len() {
-            if is_allowed(&self.choices[group][choice].formula) {
-                self.choose(group, choice);
+            let formula = &self.choices[group][choice].formula;
+            // What it shares with others can only add to its own cost.
+            if others + formula.cost < best.0 && is_allowed(formula) {
+                self.chosen[group] = choice;
+                self.count(group, 1);
                 if self.total() < best.0 {
                     best = (self.total(), choice);
                 }
+                self.count(group, -1);
             }
         }
-        self.choose(group, best.1);
+        self.chosen[group] = best.1;
+        self.count(group, 1);
     }
 
     fn choose(&mut self, group: usize, choice: usize) {

@@ -3,6 +3,8 @@
 mod extent;
 mod parts;
 
+pub use extent::Extents;
+
 use super::group::{Group, Member};
 use super::{Dependences, Edge, Order};
 use crate::expr::{Class, Graph, Kind, Node, Poly, Width};
@@ -11,6 +13,7 @@ use crate::region::refusal::{Refusal, Result};
 use crate::region::{Access, Region, RegionLoop};
 use extent::Span;
 use heliac_ir::{BinOp, Op};
+use std::cell::RefCell;
 
 /// The longest stride whose multiples, over any block of iterations, are far from wrapping.
 const MAX_LANE_STRIDE: i64 = 1 << 20;
@@ -41,6 +44,7 @@ pub struct Pair<'a> {
     region: &'a Region,
     /// All those of the nest.
     groups: &'a [Group<'a>],
+    known: &'a RefCell<Extents>,
     plan: &'a Plan,
     /// The trip counts that are positive if both groups are ever reached.
     trips: Vec<Count>,
@@ -68,6 +72,7 @@ impl<'a> Pair<'a> {
             graph,
             region,
             groups,
+            known: &nest.extents,
             plan,
             trips,
             stores,

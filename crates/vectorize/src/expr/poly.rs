@@ -90,16 +90,8 @@ impl Poly {
 
     /// `(rest, step)` such that this is `rest + step * node`. Only `step` can still hold `node`.
     pub fn split(&self, node: Node) -> (Self, Self) {
-        let with = self.terms_with(|factor| factor == node);
-        let mut terms = with.0.terms().to_vec();
-        let mut constant = 0;
-        terms.retain_mut(|term| {
-            let at = term.factors.iter().position(|factor| *factor == atom(node));
-            term.factors.remove(at.expect("the term was picked for this factor"));
-            constant += if term.factors.is_empty() { term.scale } else { 0 };
-            !term.factors.is_empty()
-        });
-        (self.minus(&with), Self(Expr::from_parts(self.0.bits(), None, terms, constant)))
+        let (rest, step) = self.0.split_by(&atom(node));
+        (Self(rest), Self(step))
     }
 
     /// The polynomial with `value` in place of `node`.
@@ -203,9 +195,9 @@ impl Graph {
 
     /// The one pointer that an address is an offset from.
     pub fn base_of(&self, address: &Poly) -> Option<Node> {
-        let pointers = address.terms_with(|node| self.class(node) == Class::Pointer);
-        let mut atoms = pointers.atoms();
-        let base = atoms.next().filter(|_| atoms.next().is_none());
-        base.filter(|_| pointers.terms().all(|(scale, _)| scale == 1))
+        let is_pointer = |node| self.class(node) == Class::Pointer;
+        let mut pointers = address.terms().filter(|(_, factors)| factors.clone().any(is_pointer));
+        let (scale, mut factors) = pointers.next().filter(|_| pointers.next().is_none())?;
+        factors.next().filter(|_| scale == 1 && factors.next().is_none())
     }
 }

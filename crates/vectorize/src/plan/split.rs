@@ -8,6 +8,7 @@ use heliac_analysis::{Evolution, Loop, LoopForest};
 use heliac_ir::{Block, Function};
 use heliac_opt::expect::Trips;
 use heliac_opt::{Context, canonical, cleanup};
+use std::sync::Arc;
 
 /// How many loops of one function may be tried.
 const MAX_SPLITS: usize = 8;
@@ -98,10 +99,10 @@ impl Planner<'_> {
 
 pub fn split_loops(
     func: &mut Function,
-    mut forest: LoopForest,
+    mut forest: Arc<LoopForest>,
     cx: &mut Context,
     machine: Machine,
-) -> LoopForest {
+) -> Arc<LoopForest> {
     if cx.optimises_for_size(func) {
         return forest;
     }

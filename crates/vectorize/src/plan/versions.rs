@@ -17,9 +17,10 @@ use crate::region::lanes::Plan;
 use crate::region::refusal::Refusal;
 use heliac_analysis::{Loop, LoopForest};
 use heliac_ir::{Block, Function, Op, Origin, Value};
-use heliac_opt::{Context, OptLevel, Pass, canonical, cleanup};
+use heliac_opt::{Context, OptLevel, Pass, Scope, canonical, cleanup};
 use proposals::{Proposal, Reason};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
 
 /// How many versions of one function may be tried, and how many of its instructions copied for them.
 const MAX_TRIALS: usize = 24;
@@ -34,7 +35,7 @@ const PREPARING: [&str; 5] = ["clean-up", "unroll-early", "licm", "promote-memor
 pub struct Version {
     /// The function with the copy, whose guard is not yet settled.
     pub func: Function,
-    pub forest: LoopForest,
+    pub forest: Arc<LoopForest>,
     pub copy: NestCopy,
     /// The headers of the copy and of the nest.
     pub header: Block,
@@ -224,7 +225,7 @@ impl<'a> Versions<'a> {
     }
 
     /// Makes the copy at `header` fit for lanes, and returns the function's loops.
-    fn rewrite(&self, func: &mut Function, header: Block, cx: &Context) -> Option<LoopForest> {
+    fn rewrite(&self, func: &mut Function, header: Block, cx: &Context) -> Option<Arc<LoopForest>> {
         let blocks_of = |func: &mut Function| {
             let forest = canonical::canonicalise_loops(func);
             Some(forest.blocks(forest.headed_by(header)?).to_vec())
@@ -232,7 +233,8 @@ impl<'a> Versions<'a> {
         let insts_of = |func: &mut Function| -> Option<Vec<Value>> {
             Some(blocks_of(func)?.into_iter().flat_map(|block| func.insts(block)).collect())
         };
-        let mut scratch = Context::new(cx.module, cx.target, cx.options);
+        let scope = Scope::Nest(header);
+        let mut scratch = Context { scope, ..Context::new(cx.module, cx.target, cx.options) };
         let mut run = |func: &mut Function, names: &[&str]| {
             for name in names {
                 Pass::named(name).expect("it names a pass").run(func, &mut scratch);
@@ -253,12 +255,12 @@ impl<'a> Versions<'a> {
         }
         let blocks = blocks_of(func)?;
         members::split(func, &blocks);
-        cleanup::clean_up(func, cx.module);
+        cleanup::clean_up_in(func, cx.module, scope);
         let blocks = blocks_of(func)?;
         fields::split(func, &blocks);
         run(func, &PREPARING);
         let forest = canonical::closed_loops(func);
-        prepare::simplify_variables(func, &forest);
+        prepare::simplify_variables(func, &forest, scope);
         Some(forest)
     }
 }

@@ -37,8 +37,7 @@ impl Round<'_> {
     fn move_all(&mut self, groups: &[usize], regs: &[Reg]) -> bool {
         groups.iter().for_each(|&group| _ = self.lift(group));
         for (&group, &reg) in groups.iter().zip(regs) {
-            if !self.groups[group].choices.contains(reg) || self.conflicts(group, reg, 0).is_none()
-            {
+            if !self.groups[group].choices.contains(reg) || !self.fits(group, reg, &[]) {
                 return false;
             }
             self.put(group, reg);

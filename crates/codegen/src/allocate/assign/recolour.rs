@@ -204,13 +204,11 @@ impl Round<'_> {
         }
         let (start, from) = (self.start(group), load.at.saturating_sub(HEADROOM));
         let is_idle = |reg: Reg| {
-            let last = self.taken[reg.index()].range(..start).next_back();
-            last.is_none_or(|(_, held)| held.0 <= from)
+            let last = self.taken[reg.index()].before(start).next();
+            last.is_none_or(|held| held.end <= from)
                 && !self.liveness.fixed[reg.index()].overlaps(from, start)
         };
-        let fits = |&reg: &Reg| {
-            is_idle(reg) && !self.is_unsaved(reg) && self.conflicts(group, reg, 0).is_some()
-        };
+        let fits = |&reg: &Reg| is_idle(reg) && !self.is_unsaved(reg) && self.fits(group, reg, &[]);
         // The register of the user's own result is free for as long as any.
         let result = self.func[user.block].insts[self.liveness.place(user)].defs().next();
         let result = result

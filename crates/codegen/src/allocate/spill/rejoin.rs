@@ -8,7 +8,7 @@ use super::super::liveness::{Liveness, Mention};
 use super::{Edit, Scope, Spiller, Splitter, inst_of};
 use heliac_ir::{Id, Table};
 use heliac_machine::{Bank, BlockId, MachineFunction, Opcode, Reg, RegSet, Traits};
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 /// A path that is taken this much less often than the reload runs gets a load of its own.
 const COLD: f32 = 0.15;
@@ -159,7 +159,7 @@ impl Spiller {
         let (predecessors, free) = (func.predecessors(), free_registers(func, &liveness));
         let mut joiner = Joiner { func, liveness: &liveness, predecessors, free, mentions };
         let (mut leaders, mut edits) =
-            (Table::<Reg, Option<Reg>>::default(), FxHashMap::<u32, Edit>::default());
+            (Table::<Reg, Option<Reg>>::default(), BTreeMap::<u32, Edit>::new());
         let leader = |leaders: &Table<Reg, Option<Reg>>, piece| {
             std::iter::successors(Some(piece), |&piece| leaders[piece]).last().unwrap_or(piece)
         };

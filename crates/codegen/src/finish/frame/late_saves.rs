@@ -106,10 +106,11 @@ impl LateSaves {
         if func.frame.keeps_float_state || !func.insts().any(writes_kept) {
             return None;
         }
-        let (may_be_off, is_live) = (may_be_off(func), live_points(func));
+        let may_be_off = may_be_off(func);
         if !may_be_off[start][0] {
             return None;
         }
+        let is_live = live_points(func);
         let is_untouched = solve(func, Direction::Forwards, |point, inst, earlier| {
             (earlier || point == (start, 0)) && !writes_kept(inst)
         });

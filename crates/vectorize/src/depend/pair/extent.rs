@@ -1,10 +1,12 @@
 //! The bytes that a group of accesses spans over a whole nest, and when two spans are apart.
 
 use super::{Group, Pair};
-use crate::expr::{Class, Depth, Graph, Kind, Node, Place, Poly, Width};
+use crate::expr::{AccessId, Class, Depth, Graph, Kind, Node, Place, Poly, Width};
 use crate::region::RegionLoop;
+use rustc_hash::FxHashMap;
 
 /// The bytes that a group may touch: `length` of them from `start`, if `holds`.
+#[derive(Clone)]
 pub(super) struct Extent {
     pub start: Poly,
     pub length: Poly,
@@ -12,7 +14,7 @@ pub(super) struct Extent {
 }
 
 /// The iterations that an extent covers.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Span {
     Nest,
     /// The loop at this depth stays in its first iteration.
@@ -31,11 +33,47 @@ impl Span {
     }
 }
 
+/// The innermost loops of a pair. That both run is what its extents are found under.
+type Bodies = [Option<*const RegionLoop>; 2];
+
+/// What has been found for one nest. No plan bears on it. A group goes by its first access.
+#[derive(Default)]
+pub struct Extents {
+    of_group: FxHashMap<(AccessId, Span, Bodies), Option<Extent>>,
+    /// By the first group and the number of groups.
+    of_array: FxHashMap<(AccessId, usize, Bodies), Option<Extent>>,
+    disjoint: FxHashMap<[AccessId; 2], Option<Node>>,
+}
+
 /// A wider range of offsets would often hold the other buffers too, in a small memory.
 pub(super) const TIGHT_BITS: u32 = 13;
 
 impl Pair<'_> {
+    fn bodies(&self) -> Bodies {
+        [self.stores, self.other].map(|group| group.path.last().map(|&lp| std::ptr::from_ref(lp)))
+    }
+
+    /// The entry for `key` in one of the tables, which `find` makes if there is none.
+    fn remembered<K: Eq + std::hash::Hash, T: Clone>(
+        &mut self,
+        table: fn(&mut Extents) -> &mut FxHashMap<K, T>,
+        key: K,
+        find: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        if let Some(known) = table(&mut self.known.borrow_mut()).get(&key) {
+            return known.clone();
+        }
+        let found = find(self);
+        table(&mut self.known.borrow_mut()).insert(key, found.clone());
+        found
+    }
+
     pub(super) fn disjoint(&mut self) -> Option<Node> {
+        let key = [self.stores, self.other].map(|group| group.members[0].id);
+        self.remembered(|known| &mut known.disjoint, key, Self::find_disjoint)
+    }
+
+    fn find_disjoint(&mut self) -> Option<Node> {
         let (a, b) = match self.array_extents() {
             Some(both) => both,
             None => (self.extent(self.stores, Span::Nest)?, self.extent(self.other, Span::Nest)?),
@@ -92,7 +130,11 @@ impl Pair<'_> {
         if self.is_one_array() || stores.len() * others.len() < LEAST_PAIRS {
             return None;
         }
-        self.hull(&stores).zip(self.hull(&others))
+        let [stores, others] = [stores, others].map(|groups: Vec<&Group>| {
+            let key = (groups[0].members[0].id, groups.len(), self.bodies());
+            self.remembered(|known| &mut known.of_array, key, |this| this.hull(&groups))
+        });
+        stores.zip(others)
     }
 
     /// Groups that are reached lie in one object, so their distances are small numbers.
@@ -248,6 +290,11 @@ impl Pair<'_> {
     }
 
     pub(super) fn extent(&mut self, group: &Group, span: Span) -> Option<Extent> {
+        let key = (group.members[0].id, span, self.bodies());
+        self.remembered(|known| &mut known.of_group, key, |this| this.find_extent(group, span))
+    }
+
+    fn find_extent(&mut self, group: &Group, span: Span) -> Option<Extent> {
         let (low, high) = group.bounds();
         let (mut start, mut length) = (group.address.plus_int(low), Poly::int(32, high - low));
         let mut reaches = Vec::new();

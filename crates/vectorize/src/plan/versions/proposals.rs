@@ -23,6 +23,8 @@ const POWERS: [(i128, f64); 3] = [(1, 0.15), (2, 0.2), (4, 0.2)];
 /// How often a stride leaves no gaps.
 const DENSE: f64 = 0.3;
 const MAX_CASES: usize = 6;
+/// A count that more loops of a nest share is the length of their rows, and so is seldom small.
+const MAX_SHARING: usize = 4;
 
 #[derive(Clone, Copy)]
 pub enum Reason {
@@ -311,6 +313,11 @@ impl Proposer<'_> {
                 && (!falls || around.iter().any(|&lp| has_bound(lp)))
         });
         if !is_distance || around[1..].iter().any(|&outer| self.bound_of(outer) == Some(bound)) {
+            return;
+        }
+        let shares =
+            |&lp: &Loop| forest.contains_loop(nest, lp) && self.bound_of(lp) == Some(bound);
+        if forest.loops().filter(shares).nth(MAX_SHARING).is_some() {
             return;
         }
         let entry = forest.preheader(func, inner).expect("the nest is canonical");
