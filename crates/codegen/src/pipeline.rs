@@ -151,9 +151,11 @@ passes! {
     "machine-share" optional SSA, |func, _| optimize::share_values(func);
     "share-compares" optional SSA, |func, _| optimize::share_compares(func);
     "pair-accesses" optional SSA, |func, _| optimize::pair_accesses(func);
+    "lane-loads" optional SSA, |func, _| optimize::load_into_lanes(func);
     "write-back" optional SSA, |func, _| optimize::merge_write_backs(func);
     "conditional" optional SSA, |func, _| optimize::make_conditional(func);
     "machine-sink" optional SSA, |func, _| optimize::sink_to_users(func);
+    "rederive" optional SSA, |func, _| optimize::rederive_invariants(func);
     "balance-units" optional SSA, |func, _| optimize::balance_units(func);
     "sink-updates" optional SSA, |func, _| optimize::sink_updates(func);
     "name-values" always Check::None, |func, _| debug::name_operands(func);

@@ -85,7 +85,7 @@ impl Flow {
     }
 }
 
-fn is_integer_arithmetic(func: &MachineFunction, inst: &Inst) -> bool {
+pub(super) fn is_integer_arithmetic(func: &MachineFunction, inst: &Inst) -> bool {
     is_pure(inst)
         && !inst.is_constant()
         && !inst.is(Traits::PSEUDO)
