@@ -40,7 +40,7 @@ NOINLINE void complex_square(float *restrict o, const float *restrict a, int n) 
   }
 }
 
-// uses: vcvt.s32.f32
+// uses: vcvta.s32.f32
 NOINLINE void to_fixed(s16 *restrict o, const float *restrict a, int n) {
   FOR(i, n) {
     float x = a[i + 200] * 0.5f;

@@ -11,6 +11,7 @@ mod combine;
 mod comments;
 mod compares;
 mod context;
+mod exact_floats;
 pub mod expand;
 pub mod expect;
 mod gather;

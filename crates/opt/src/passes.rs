@@ -109,6 +109,12 @@ pub static PASSES: &[Pass] = &[
         run: EachFunction(crate::builtins::run),
     },
     Pass {
+        name: "exact-floats",
+        description: "Replace divisions by constants, and roundings in `double`, with no change of result",
+        needs: Form::Any,
+        run: EachFunction(crate::exact_floats::run),
+    },
+    Pass {
         name: "sink-splats",
         description: "Move broadcasts behind the calls that may switch the vector unit on",
         needs: Form::Loops,
@@ -255,6 +261,7 @@ const PIPELINE: &[&str] = &[
     "argument-facts",
     "pad-globals",
     "builtins",
+    "exact-floats",
     "explain-calls",
     "remove-comments",
     "combine",

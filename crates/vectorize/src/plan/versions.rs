@@ -244,7 +244,7 @@ impl<'a> Versions<'a> {
         calls.retain(|&inst| self.is_inlined(func, inst, cx));
         if !calls.is_empty() {
             calls.into_iter().for_each(|call| self.callees.inline(func, call));
-            run(func, &["builtins", "inline-transfers"]);
+            run(func, &["builtins", "exact-floats", "inline-transfers"]);
         }
         let mut statements = insts_of(func)?;
         statements.retain(|&inst| matches!(func.op(inst), Some(Op::Asm(_))));
