@@ -199,6 +199,9 @@ impl Driver {
         let output = ["-emit-llvm", "-o", "-"];
         let mut flags = [&self.toolchain.front_end_flags(), &remap[..], extra, &output].concat();
         flags.extend((self.toolchain.version >= 22).then_some(DECLARED_VARIABLES));
+        let level = job.options().rev().find(|option| option.starts_with("-O"));
+        let is_for_debugger = level.as_deref() == Some("-Og");
+        flags.extend(is_for_debugger.then_some("-fno-optimize-sibling-calls"));
         let run = |job: &Job, more: &[&str], ir: Option<&[u8]>| {
             self.execute(&mut job.command(&[&flags, more].concat(), ir.is_some()), ir).map(text)
         };
@@ -208,7 +211,6 @@ impl Driver {
             true => error,
             false => error.with_note(toolchain::NEWLIB_ADVICE),
         };
-        let level = job.options().rev().find(|option| option.starts_with("-O"));
         if self.toolchain.version < 22 || level.is_none_or(|level| level == "-O0") {
             return run(&job, &[], None).map_err(advise);
         }
@@ -222,9 +224,8 @@ impl Driver {
         else {
             return Ok(ir);
         };
-        let extends = job.has("-fextend-variable-liveness*");
         let guide = |ir: &String| {
-            let extended = extends.then(|| super::liveness::extend_to_stores(ir));
+            let extended = is_for_debugger.then(|| super::homes::give_homes(ir));
             let profile = self.invocation.settings.profile.as_ref();
             let profiled =
                 profile.and_then(|own| own.guide_inliner(extended.as_ref().unwrap_or(ir)));
@@ -235,6 +236,6 @@ impl Driver {
         let job = job.without(SIDE_FILES).without("-x=*");
         let ir = run(&job, &["-w"], Some(guided.as_bytes()))?;
         let [ir, guided] = [ir, guided].map(|text| text.replace(MASKED_LOAD.1, MASKED_LOAD.0));
-        Ok(with_outlines(ir, &guided))
+        Ok(if is_for_debugger { ir } else { with_outlines(ir, &guided) })
     }
 }

@@ -316,7 +316,16 @@ fn share_shown(source: &str, levels: &[&str]) -> f64 {
     let reference = visits(&unoptimised);
     assert!(unoptimised.len() > 10 && compare(&unoptimised, &reference) == (Vec::new(), 1.0));
     let share = |level: &&str| {
-        let (wrong, share) = compare(&steps(level), &reference);
+        let mut steps = steps(level);
+        if *level == "-Og" {
+            // As at `-O0`, a parameter's place holds anything until the prologue has stored it.
+            let is_opening = |frame: &Frame| {
+                let text = source.lines().nth(frame.line as usize - 1).unwrap();
+                text.contains("noinline))") && text.contains(&frame.function)
+            };
+            steps.retain(|(_, frames)| !frames.last().is_some_and(is_opening));
+        }
+        let (wrong, share) = compare(&steps, &reference);
         assert!(wrong.is_empty(), "{level}: {wrong:#?}\n{source}");
         share
     };
@@ -353,6 +362,13 @@ fn values_that_the_optimisers_leave_behind_are_not_shown() {
     ];
     for (seed, level, why) in cases {
         assert!(share_shown(&program(seed), &[level]) > 0.1, "{why}");
+    }
+}
+
+#[test]
+fn og_shows_every_value() {
+    for seed in seeds(3..6) {
+        assert_eq!(share_shown(&program(seed), &["-Og"]), 1.0, "{seed}");
     }
 }
 

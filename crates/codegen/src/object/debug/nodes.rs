@@ -206,9 +206,16 @@ impl Unit<'_> {
             self.tree.set(entry, DW_AT_vtable_elem_location, Value::Expression(slot));
             self.refer(entry, DW_AT_containing_type, node.child("containingType"));
         }
-        // These include the variables that have been optimised away.
+        // These include the variables that have been optimised away. Those of a block come with
+        // its code: gdb would take a block without any for a part of the scope around it.
+        let is_of_block = |id: MdId| {
+            let scope = scope_of(module, id).filter(|_| module.node(id).is("DILocalVariable"));
+            scope.is_some_and(|scope| !module.node(scope).is("DISubprogram"))
+        };
         for kept in members(module, node, "retainedNodes").filter(|_| is_definition) {
-            self.entry(kept);
+            if !is_of_block(kept) {
+                self.entry(kept);
+            }
         }
     }
 
