@@ -145,15 +145,17 @@ NOINLINE void packed_pairs(s16 *restrict o, const s16 *restrict a, int n) {
 // The fourth byte of each pixel is neither read nor written.
 // remark: whole records
 NOINLINE void keyed_pixels(u8 *restrict o, const u8 *restrict a, int n) {
+#pragma clang loop vectorize_width(4)
   FOR(i, n) if (a[i + 900] > 99) FOR(c, 3) o[4 * i + c + 1] += a[4 * i + 2 - c];
 }
 
 // remark: whole records
 NOINLINE void odd_bytes(u8 *restrict o, const u8 *restrict a, int n) {
+#pragma clang loop vectorize_width(8)
   FOR(i, n) o[2 * i + 1] = a[i] + 1;
 }
 
-// uses: vsli.32
+// uses: vsli
 NOINLINE void doubled(u16 *restrict o, const s8 *restrict a, int n) {
   FOR(i, n) o[i] = a[i / 2] * a[i + 100];
 }

@@ -56,7 +56,7 @@ NOINLINE void nested(float *restrict o, const float *restrict a, int n) {
 }
 
 // Both parts take the real part of `b`.
-// lacks remark: share lanes
+// avoids: vcadd
 NOINLINE void one_sided(float *restrict o, const float *restrict a, int n) {
   ACROSS PAIRS(ar - br, br - ai)
 }

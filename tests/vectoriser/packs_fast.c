@@ -31,7 +31,8 @@ NOINLINE void crossed(pair *restrict o, const pair *restrict a, const pair *rest
 }
 
 // Lanes across the iterations would gather every operand.
-// remark: into 4 lanes: stores
+// remark: 4 neighbouring elements share lanes
+// lacks remark: gather
 // uses: vfma.f32
 NOINLINE void points(float *restrict out, const float *restrict all, const float *restrict in, int n) {
   FOR(i, n) {

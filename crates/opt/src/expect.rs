@@ -62,6 +62,13 @@ fn drains(evolution: &Evolution, lp: Loop) -> bool {
         && evolution.trip_count(lp).is_some_and(|trips| trips.backedges.any_atom(&mut is_pile))
 }
 
+/// The step of an outer loop that goes over several rows or columns at a time.
+fn tile_size(evolution: &Evolution, lp: Loop) -> Option<f64> {
+    let count = evolution.trip_count(lp).filter(|_| !evolution.forest.is_innermost(lp))?;
+    let Atom::UDiv(_, step) = count.backedges.as_atom()? else { return None };
+    step.as_uint().filter(|step| (4..=64).contains(step)).map(|step| step as f64)
+}
+
 /// The guess for a loop of which only its place in its nest is known.
 pub fn usual_trips(is_nested: bool, is_innermost: bool) -> Trips {
     match (is_nested, is_innermost) {
@@ -96,6 +103,9 @@ pub fn expected_trips(evolution: &Evolution, lp: Loop) -> Trips {
     let guess = match () {
         _ if drains(evolution, lp) => DRAIN,
         _ if is_window => WINDOW,
+        _ if let Some(step) = tile_size(evolution, lp) => {
+            ROW.zip(DIMENSION, |row, most| (row / step).ceil().min(most))
+        }
         _ => usual_trips(forest.parent(lp).is_some(), forest.is_innermost(lp)),
     };
     guess.map(|trips| trips.min(most))

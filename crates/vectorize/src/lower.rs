@@ -28,6 +28,7 @@ mod scattered;
 mod sequenced;
 mod serial;
 mod shuffled;
+mod spaced;
 mod sums;
 mod widths;
 
@@ -103,6 +104,11 @@ enum Demand {
     Whole,
     /// Its product with the number of the lane's iteration.
     Multiples,
+    /// The offsets of records that have so many bytes between them.
+    SpacedOffsets {
+        field: i64,
+        shift: u32,
+    },
 }
 
 /// The registers of a carried variable: one, or the two halves.

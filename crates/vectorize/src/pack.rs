@@ -110,6 +110,9 @@ pub fn run(func: &mut Function, cx: &mut Context, machine: Machine) {
     }
 }
 
+/// By how much of a score gathers must beat packs. Rows that meet in a bank make them slower.
+const GATHER_DOUBT: f64 = 0.25;
+
 /// Whether a loop would gain more from packing each iteration than from a plan across them.
 pub fn does_better(
     func: &mut Function,
@@ -122,16 +125,22 @@ pub fn does_better(
     let is_asked = root.hints.vectorize == Some(true) || root.hints.vectorize_width.is_some();
     // A plan that moves whole vectors of neighbours has the lanes that packs would have.
     let is_contiguous = choice.program.is_plain && choice.program.forms.is_empty();
-    let lp = forest.headed_by(root.header).filter(|&lp| forest.is_innermost(lp));
-    let Some(lp) = lp.filter(|_| !is_asked && !is_contiguous && root.rerolled == 1) else {
+    let across = choice.plan.across.and_then(|across| choice.region.find(across.header));
+    let is_rerolled = across.is_some_and(|lp| lp.rerolled > 1);
+    let lp = forest.headed_by(root.header);
+    let Some(lp) = lp.filter(|_| !is_asked && !is_contiguous && !is_rerolled) else {
         return false;
     };
     if !may_pack(func, cx) || cx.optimises_for_size(func) {
         return false;
     }
-    let Some(iteration) = packed_iteration(func, forest, lp, cx, machine) else { return false };
-    let own = Price { cycles: root.expected.map(|trips| trips * iteration), ..choice.price };
-    let is_better = own.score(0.0) < choice.price.score(0.0);
+    let Some(packed) = packed_iteration(func, forest, lp, cx, machine) else { return false };
+    let cycles = match forest.is_innermost(lp) {
+        true => root.expected.map(|trips| trips * packed.vector),
+        false => choice.scalar.cycles.map(|cycles| cycles * packed.vector / packed.scalar),
+    };
+    let own = Price { cycles, ..choice.price };
+    let is_better = own.score(0.0) < choice.price.score(0.0) + GATHER_DOUBT;
     if is_better {
         let [long, short] = choice.price.relative_to(own);
         let text = format!(
@@ -143,14 +152,14 @@ pub fn does_better(
     is_better
 }
 
-/// The cycles of an iteration of an innermost loop, if packing its statements clearly gains.
+/// The cycles of an iteration of a loop, if packing its statements clearly gains.
 fn packed_iteration(
     func: &mut Function,
     forest: &LoopForest,
     lp: Loop,
     cx: &Context,
     machine: Machine,
-) -> Option<f64> {
+) -> Option<Estimate> {
     let graph = search(func, forest, cx, machine, Round::Statements, |at| forest.contains(lp, at));
     let is_clear = |group: &Group| {
         is_worthwhile(&graph, group)
@@ -158,16 +167,24 @@ fn packed_iteration(
     };
     let savings = graph.groups().into_iter().filter(is_clear).map(|group| group.estimate.saving());
     let saving = savings.reduce(|a, b| a + b)?;
-    let frequency = graph.segments.get(graph.segments.first(forest.header(lp))).frequency;
+    let frequency = |block: Block| graph.segments.get(graph.segments.first(block)).frequency;
     // A low-overhead loop counts and branches for nothing.
     let func = &*graph.func;
-    let branch = func.terminator(forest.latch(func, lp)?);
-    let test = *func.args(branch).first()?;
-    let is_work =
-        |&inst: &Value| inst != branch && inst != test && !func.args(test).contains(&inst);
-    let body: f64 =
-        forest.insts(func, lp).filter(is_work).map(|inst| graph.scalar_price(inst)).sum();
-    Some((body - saving / frequency).max(1.0))
+    let work = |&block: &Block| {
+        let branch = func.terminator(block);
+        let is_latch = forest.loop_of(block).and_then(|own| forest.latch(func, own)) == Some(block);
+        let test = func.args(branch).first().copied().filter(|_| is_latch);
+        let counts = |inst: Value| {
+            test.is_some_and(|test| {
+                inst == branch || inst == test || func.args(test).contains(&inst)
+            })
+        };
+        let prices = func.insts(block).filter(|&inst| !counts(inst));
+        frequency(block) * prices.map(|inst| graph.scalar_price(inst)).sum::<f64>()
+    };
+    let (whole, runs) =
+        (forest.blocks(lp).iter().map(work).sum::<f64>(), frequency(forest.header(lp)));
+    Some(Estimate { scalar: whole / runs, vector: ((whole - saving) / runs).max(1.0) })
 }
 
 fn search<'a>(

@@ -23,7 +23,7 @@ use crate::region::refusal::{Refusal, Result};
 use crate::region::{Region, SMALL_BLOCK};
 use crate::transform::variants;
 use heliac_analysis::Loop;
-use heliac_ir::{Block, ConstKind, FnFlags, Heat, Origin};
+use heliac_ir::{Block, ConstKind, FnFlags, Heat, Op, Origin};
 use heliac_opt::expect::{Trips, is_cold, measured};
 use heliac_opt::{Context, OptLevel};
 use heliac_target::VectorUnit;
@@ -39,6 +39,8 @@ const FINAL_BYTES: f64 = 500.0;
 const FINAL_MARGIN: f64 = 0.2;
 /// The same for a whole nest against its inner loops, as only the whole can be jammed.
 const ROOT_MARGIN: f64 = 0.15;
+/// The cycles of an instruction, where many are folded into others or issued in pairs.
+const LEAST_CYCLES: f64 = 0.6;
 /// Rough scores settle the matter against scalar code if they are better, or worse, by so much.
 const CLEAR_GAIN: f64 = 0.15;
 const CLEAR_LOSS: f64 = 0.05;
@@ -70,8 +72,9 @@ pub struct Choice {
     pub plan: Plan,
     pub safety: Safety,
     pub program: Program,
-    /// The rough one.
+    /// The rough one, and that of scalar code.
     pub price: Price,
+    pub scalar: Price,
     /// Its speed over that of scalar code, at the longest and the shortest trip counts.
     pub gain: [f64; 2],
     /// The runners-up, in words.
@@ -270,12 +273,17 @@ impl<'a> Planner<'a> {
         };
         match whole.or_else(|| is_open.then(|| self.entry(lp, &is_wanted))) {
             Some(Ok(entry)) => {
-                let own = entry.scalar.plus(best.scalar, Trips::ONCE, -1.0);
+                let own = self.own_share(lp, entry.scalar.plus(best.scalar, Trips::ONCE, -1.0));
                 (best.price, best.scalar) = (own.plus(best.price, Trips::ONCE, 1.0), entry.scalar);
-                // Neighbouring loops that read rows would gather from many rows at once.
-                let gathers = best.entries.len() > 1 && !entry.candidates[0].is_plain;
-                let limit =
-                    self.score(best.price) + if gathers { -ROOT_MARGIN } else { ROOT_MARGIN };
+                let has_plain = entry.candidates.iter().any(|one| one.is_plain);
+                let margin = match (entry.candidates[0].is_plain, &best.entries[..]) {
+                    // Neighbouring loops that read rows would gather from many rows at once.
+                    (false, [_, _, ..]) => -ROOT_MARGIN,
+                    // More vectors would do little for an inner loop that gathers.
+                    (_, [inner]) if has_plain && !inner.candidates[0].is_plain => 2.0 * ROOT_MARGIN,
+                    _ => ROOT_MARGIN,
+                };
+                let limit = self.score(best.price) + margin;
                 let is_asked = is_forced(entry.regions[0].root());
                 if is_asked
                     || best.entries.is_empty()
@@ -294,6 +302,16 @@ impl<'a> Planner<'a> {
             _ => {}
         }
         best
+    }
+
+    /// What a loop costs beside the loops in it. The difference of two prices can be far too low.
+    fn own_share(&self, lp: Loop, difference: Price) -> Price {
+        let Source { func, forest, .. } = *self.source;
+        let own = forest.blocks(lp).iter().filter(|&&block| forest.loop_of(block) == Some(lp));
+        let insts = own.flat_map(|&block| func.insts(block));
+        let count = insts.filter(|&inst| func.op(inst) != Some(Op::Phi)).count() as f64;
+        let least = self.source.expected(lp).map(|trips| trips * count * LEAST_CYCLES);
+        Price { cycles: difference.cycles.zip(least, f64::max), ..difference }
     }
 
     fn entry(&self, root: Loop, is_wanted: &dyn Fn(Block) -> bool) -> Result<Entry> {
@@ -434,6 +452,7 @@ impl<'a> Planner<'a> {
             safety,
             program,
             price: Price { stack, ..rough },
+            scalar: rough_scalar,
             gain,
             rejected,
         })
@@ -486,12 +505,21 @@ impl<'a> Planner<'a> {
     /// The plans that the rough prices cannot tell from the best.
     fn finalists(&self, ranked: &[Candidate]) -> Vec<Candidate> {
         let limit = self.score(ranked[0].price) + FINAL_MARGIN;
-        let close = ranked.iter().filter(|one| self.score(one.price) <= limit);
-        let mut finalists: Vec<Candidate> = close.take(FINALISTS).cloned().collect();
-        if finalists.iter().map(|one| one.price.bytes).sum::<f64>() > FINAL_BYTES || !self.is_kernel
-        {
-            finalists.truncate(1);
-        }
+        let mut close = ranked.iter().filter(|one| self.score(one.price) <= limit);
+        let mut finalists: Vec<Candidate> = close.by_ref().take(FINALISTS).cloned().collect();
+        // Plans of one kind share the errors of their rough prices.
+        let kind = |one: &Candidate| {
+            (one.variant, one.plan.across.map(|own| (own.header, own.lanes(), own.main.is_some())))
+        };
+        let is_new = |one: &&Candidate| finalists.iter().all(|known| kind(known) != kind(one));
+        finalists.extend(close.find(is_new).cloned());
+        let (first, mut bytes) = (finalists.remove(0), ranked[0].price.bytes);
+        finalists.retain(|one| {
+            let fits = self.is_kernel && bytes + one.price.bytes <= FINAL_BYTES;
+            bytes += if fits { one.price.bytes } else { 0.0 };
+            fits
+        });
+        finalists.insert(0, first);
         finalists
     }
 

@@ -12,7 +12,7 @@ pub fn word(text: String) -> Int {
 impl Generator<'_> {
     pub fn library_idiom(&mut self) -> String {
         self.index_by(["i", "i", "i"], "i");
-        match self.choices.below(11) {
+        match self.choices.below(15) {
             0 | 1 => self.requantisation(),
             2 => self.division(),
             3 => self.blend(),
@@ -21,7 +21,10 @@ impl Generator<'_> {
             6 => self.best_place(),
             7 => self.split_sums(),
             8 => self.rows_by_call(),
-            _ => self.butterflies(),
+            9 | 10 => self.butterflies(),
+            11 | 12 => self.frames(),
+            13 => self.levels(),
+            _ => self.conversions(),
         }
     }
 
@@ -125,6 +128,62 @@ impl Generator<'_> {
             false => format!("COPY({to}, SPAN(3, p3 - 400 - y * (s + 3), {length}), {bytes});\n"),
         };
         counted("y", "m", &call)
+    }
+
+    /// Frames of a few channels, with one gain for each frame or a record of gains that lies apart.
+    fn frames(&mut self) -> String {
+        let channels = self.choices.pick(&[2, 4, 2, 4, 3]);
+        let gains = [1, 2].map(|_| {
+            self.choices.pick(&["i", "i * s", "i * s + C", "8 * i + C", "i * 2 * m + C", "C - i"])
+        });
+        let is_float = self.buffers[..4].iter().all(|buffer| buffer.is_float());
+        let is_whole = self.buffers[..4].iter().all(|buffer| INTS.contains(buffer));
+        let mut body = String::new();
+        for channel in 0..channels {
+            let own = format!("{channels} * i + {channel}");
+            let [b, c] = gains.map(|index| index.replace('C', &channel.to_string()));
+            self.index_by([&own, &b, &c], &own);
+            let [a, b, c, to] = [0, 1, 2, 3].map(|buffer| self.load(buffer));
+            body += &match () {
+                _ if is_float => format!("{to} = {a} * {b} + {c};\n"),
+                _ if is_whole => format!("{to} = (uint32_t){a} * {b} + {c};\n"),
+                _ => format!("{to} = ({a} > 2) + 2 * ({b} > 3) + 4 * ({c} > 1);\n"),
+            };
+        }
+        counted("i", "n", &body)
+    }
+
+    /// An offset and a gain, four weighted neighbours, or an energy in 64 bits.
+    fn levels(&mut self) -> String {
+        let (a, b, by) = (self.input(0), self.input(1), self.choices.pick(&[6, 14, 1, 31]));
+        let [k, s, m] = ["(uint32_t)k", "(uint32_t)s", "(uint32_t)m"];
+        let (a, b) = (a.text, b.text);
+        let value = match self.choices.below(4) {
+            0 => format!("(({a} - {k}) * {s} + 32 >> {by})"),
+            1 => format!("(({a} + {k}) * {s})"),
+            2 => format!("(({a} * {k} + {b} * {s}) + ({b} * {m} + {a} * {s}) + 32 >> {by})"),
+            _ => {
+                let ty = self.choices.pick(&["(int64_t)(int)", "(uint64_t)(uint32_t)"]);
+                return counted("i", "n", &format!("r += {ty}{a} * {ty}{b} >> {by};\n"));
+            }
+        };
+        counted("i", "n", &self.put(&word(value)))
+    }
+
+    /// An integer that is divided as a `float`, and rounded by adding a half.
+    fn conversions(&mut self) -> String {
+        let whole = self.input(0).masked(self.choices.pick(&[255, 0xffff, 0xfff_ffff])).text;
+        let divisor = self.choices.pick(&["2.0f", "4.0f", "-8.0f"]);
+        let half = self.choices.pick(&["0.5", "0.5f"]);
+        let nudge =
+            self.choices.pick(&["H", "(x < 0 ? -H : H)", "(x > 0 ? H : -H)", "(x > 1 ? H : -H)"]);
+        let most = self.choices.pick(&[127, 32767, 1 << 18, 1 << 24]);
+        let body = format!(
+            "float x = ((int){whole} - 100) / {divisor};\nint y = x + {};\n\
+             y = y > {most} ? {most} : y < -{most} - 1 ? -{most} - 1 : y;\n",
+            nudge.replace('H', half)
+        );
+        counted("i", "n", &(body + &self.put(&word("(uint32_t)y".into()))))
     }
 
     /// Two parts of one array that interleave, or may meet.

@@ -260,9 +260,10 @@ impl Generator<'_> {
     /// Products and rotated sums of complex numbers, with the signs sometimes wrong.
     fn complex(&mut self) -> String {
         let is_float = [0, 1, 3].iter().all(|&buffer| self.buffers[buffer].is_float());
+        let roots = self.choices.pick(&["2 * i", "2 * i", "2 * i * s", "6 * i", "5 * i", "i * m"]);
         let mut body = String::new();
         for (name, buffer, part) in [("a", 0, 0), ("b", 0, 1), ("c", 1, 0), ("d", 1, 1)] {
-            self.indices[buffer] = vec![format!("2 * i + {part}")];
+            self.indices[buffer] = vec![format!("{} + {part}", ["2 * i", roots][buffer])];
             body += &match is_float {
                 true => format!("{1} {name} = {0};\n", self.load(buffer), self.buffers[3].name),
                 false => format!("uint32_t {name} = {};\n", self.input(buffer).text),

@@ -172,6 +172,25 @@ impl Lowerer<'_> {
         ))
     }
 
+    /// `[p, c, d]` of `p - c + d`, where `p` is a product, and the terms may come in any order.
+    fn as_product_less_and_plus(&self, sum: Node) -> Option<[Node; 3]> {
+        let is_free = |node: Node| {
+            let wanted = Flags::REASSOC | Flags::CONTRACT | Flags::NSZ;
+            matches!(self.graph.kind(node), Kind::Opaque(own) if own.flags.contains(wanted))
+        };
+        let [a, b, _] = self.graph.get(sum).1;
+        [(a, b), (b, a)].into_iter().find_map(|(difference, added)| {
+            let [product, taken, _] = self.graph.as_op(difference, Op::Binary(BinOp::FSub))?;
+            let suits = is_free(sum)
+                && is_free(difference)
+                && self.is_used_once(difference)
+                && self.is_fusable(product)
+                && !self.is_fusable(taken)
+                && !self.is_fusable(added);
+            suits.then_some([product, taken, added])
+        })
+    }
+
     fn is_fusable(&self, node: Node) -> bool {
         let Kind::Opaque(opaque) = self.graph.kind(node) else { return false };
         opaque.op == Op::Binary(BinOp::FMul)
@@ -240,6 +259,14 @@ impl Lowerer<'_> {
                     value = self.mve(Mve::VcvtNarrow, &[value, source], &[top as u32], ty);
                 }
                 Ok(value)
+            }
+            // No instruction takes a vector from a product, but one adds a product.
+            Op::Binary(BinOp::FAdd)
+                if let Some([product, taken, added]) = self.as_product_less_and_plus(node) =>
+            {
+                let addend = self.floats(added, part)?;
+                let rest = self.float_sum(addend, taken, true, opaque.flags, part)?;
+                self.float_sum(rest, product, false, opaque.flags, part)
             }
             Op::Binary(op @ (BinOp::FAdd | BinOp::FSub)) => {
                 let swaps = op == BinOp::FAdd

@@ -279,6 +279,13 @@ impl Lowerer<'_> {
                 Some(accumulated) => accumulated?,
                 None => self.sum(node, part, needed)?,
             },
+            Kind::Mul
+                if self.is_used_once(a)
+                    && self.graph.as_int(b).is_none()
+                    && let Some(accumulated) = self.by_rule(node, part, needed) =>
+            {
+                accumulated?
+            }
             Kind::Mul => self.product_lanes(node, part, needed, false)?,
             Kind::Bitwise(op) => {
                 let mask = self.graph.range(b);

@@ -15,6 +15,26 @@ impl Lowerer<'_> {
             let (kind, [_, factor, _]) = this.graph.get(x);
             kind == Kind::Mul && this.is_varying(x) && !this.is_varying(factor)
         };
+        let as_chain = |this: &Self, x: Node| {
+            let (kind, [first, second, _]) = this.graph.get(x);
+            let is_own = kind == Kind::Add && this.is_varying(x) && this.is_used_once(x);
+            (is_own && is_scaled(this, first) && is_scaled(this, second)).then_some([first, second])
+        };
+        // One chain of multiply-accumulates needs no addition.
+        for (chain, other) in [(b, a), (a, b)] {
+            if let Some(terms) = as_chain(self, chain).filter(|_| part == Part::Whole)
+                && self.is_varying(other)
+                && !is_scaled(self, other)
+            {
+                let mut sum = self.low(other, part, needed)?;
+                for term in terms {
+                    let product = |this: &mut Self| this.product_lanes(term, part, needed, true);
+                    let product = self.in_lanes(term, part, Demand::Addend(needed), product)?;
+                    sum = self.b().binary(BinOp::Add, sum, product);
+                }
+                return Ok(sum);
+            }
+        }
         let (a, b) = if is_scaled(self, a) && !is_scaled(self, b) { (b, a) } else { (a, b) };
         let is_added = is_scaled(self, b)
             && a != b

@@ -104,7 +104,11 @@ impl Lowerer<'_> {
             Kind::Wrap(width) if width.bits >= bits => return self.scalar(a, bits),
             Kind::Wrap(width) if !width.signed && width.bits != 32 => {
                 let value = self.scalar(a, bits)?;
-                return Ok(self.b().binary_imm(BinOp::And, value, width.range().high));
+                let narrow = self.func.as_cast(value, CastOp::SExt);
+                return Ok(match narrow.filter(|&own| self.func.ty(own).bits() == width.bits) {
+                    Some(narrow) => self.b().resize(narrow, ty, false),
+                    None => self.b().binary_imm(BinOp::And, value, width.range().high),
+                });
             }
             Kind::Wrap(width) => {
                 let value = self.scalar(a, width.bits.next_multiple_of(32))?;

@@ -40,6 +40,14 @@ impl Lowerer<'_> {
         self.check_alignment(access, ty.with_element(Type::Int(bits)), true)?;
         self.is_plain = false;
         self.shared_load(id, &access.address, (ty, Some(part)), |this| {
+            if let Some(first) = this.as_one_record(access).filter(|_| part == Part::Whole) {
+                let narrow = ty.with_element(Type::Int(bits));
+                let value = this.contiguous_load(access, &first, narrow, part)?;
+                return Ok(this.b().resize(value, ty, signed));
+            }
+            if let Some(pairs) = this.load_pairs(access, part) {
+                return pairs;
+            }
             let periodic = this.as_periodic(access).filter(|_| access.mask == Graph::TRUE);
             match periodic {
                 Some(Periodic { shift, .. }) if 1 << shift >= this.vector_loop().count => {
@@ -116,6 +124,10 @@ impl Lowerer<'_> {
         {
             let offsets = self.by_iteration(part, |iteration| step * (iteration >> shift));
             return Ok((self.address(&access.address)?, offsets, 0));
+        }
+        if let Some(found) = self.as_spaced(access).and_then(|own| self.spaced_offsets(&own, part))
+        {
+            return found.map(|[base, offsets]| (base, offsets, 0));
         }
         let varying = access.address.terms_with(|atom| self.is_varying(atom));
         let (index, scale) =

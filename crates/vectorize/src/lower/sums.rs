@@ -193,6 +193,21 @@ impl Lowerer<'_> {
                     Across::Distances(self.exact(a, Part::Whole)?, self.exact(b, Part::Whole)?);
                 return self.accumulate(sums, addend, &[(Part::Whole, distances)], width);
             }
+            // The two words of a long product are added up apart, and need not be shifted together.
+            Kind::Shr
+                if let Some(count @ 1..32) = self.graph.as_int(b)
+                    && (lane_bits, addend.bits) == (32, 64)
+                    && width_of(self, &[node], lane_bits).is_none()
+                    && width_of(self, &[a], 2 * lane_bits).is_some()
+                    && self.graph.kind(a) == Kind::Mul =>
+            {
+                let low = self.graph.wrap(a, Width::unsigned(32));
+                let node = self.graph.shr(low, b);
+                self.add_up(sums, Addend { node, ..addend })?;
+                let (high, weight) = (self.graph.shr_int(a, 32), self.graph.int(1 << (32 - count)));
+                let rest = scaled(self, high, weight);
+                return self.add_up(sums, rest);
+            }
             Kind::Add | Kind::Sub
                 if width_of(self, &[node], lane_bits).is_none()
                     || [a, b].iter().any(|&x| self.graph.kind(x) == Kind::Mul) =>

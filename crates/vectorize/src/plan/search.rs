@@ -289,16 +289,17 @@ impl<'a> Search<'a> {
     pub fn develop(&mut self) {
         let is_nest = !self.regions[0].root().is_innermost();
         let margin = if is_nest { SEED_MARGIN } else { SEED_MARGIN / 4.0 };
-        let mut seen = Vec::new();
+        let (mut seen, mut has_plain) = (Vec::new(), false);
         for seed in self.leaders(usize::MAX, margin) {
             let Some(across) = seed.plan.across.filter(|one| !one.has_serial_part) else {
                 continue;
             };
             let key = (seed.variant, across.header, across.lanes());
-            if seen.len() < if self.planner.is_kernel { SEEDS } else { 1 }
-                && !self.planner.for_size
-                && !seen.contains(&key)
-            {
+            // A plain plan gains the most from a second vector, as it has few stalls of its own.
+            let is_first_plain = seed.is_plain && !has_plain;
+            let most = if self.planner.is_kernel { SEEDS + usize::from(is_first_plain) } else { 1 };
+            if seen.len() < most && !self.planner.for_size && !seen.contains(&key) {
+                has_plain |= seed.is_plain;
                 seen.push(key);
                 self.grow(&seed, across);
             }

@@ -13,10 +13,16 @@ use rustc_hash::FxHashSet;
 
 /// What dependences add to the busiest resource, for each instruction.
 const STALLS: f64 = 0.15;
-/// The share of a long access for which nothing else can start.
-const BLOCKED: f64 = 0.75;
 /// A block outside the innermost loops needs so many instructions to run out of registers.
 const LEAST_CROWDED: u32 = 48;
+/// Memory has four banks of a word. Two lanes of a gather go at once, unless they want different
+/// words of one bank. Rows are often a multiple of all banks long, so that happens this often.
+const BANKS_BYTES: i128 = 16;
+const USUAL_CONFLICTS: f64 = 0.4;
+/// The share of a vector instruction's time that a gather waits for offsets that its loop computes,
+/// and for its base if they are invariant.
+const LATE_OFFSETS: f64 = 0.3;
+const STEADY_OFFSETS: f64 = 0.1;
 /// What each register too many costs.
 const SPILL: f64 = 3.0;
 
@@ -26,7 +32,7 @@ enum Work {
     /// So many cycles of the scalar unit.
     Scalar(u32),
     /// So many vector instructions' time in the memory, the multiply or the integer pipe.
-    Memory(u32),
+    Memory(f64),
     Multiply,
     Integer,
     /// In the integer pipe, or in the multiply pipe if that has less to do.
@@ -57,8 +63,8 @@ pub fn price(
         let mask = func.insts(forest.header(lp)).find(is_vctp)?;
         check_tail_predication(func, forest, lp, mask, target).is_ok().then_some(mask)
     });
-    let beat_cycles = target.vector_cycles();
-    let (mut issued, mut pipes, mut count, mut either) = (0.0, [0u32; 3], 0, 0);
+    let beat_cycles = f64::from(target.vector_cycles());
+    let (mut issued, mut pipes, mut count, mut either) = (0.0, [0.0; 3], 0, 0.0);
     for inst in func.insts(block) {
         let is_control = innermost.is_some() && is_loop_control(func, inst);
         let work = if is_control || Some(inst) == free_mask {
@@ -73,17 +79,16 @@ pub fn price(
             Work::Free => continue,
             Work::Scalar(cycles) => issued += f64::from(cycles) - 1.0,
             Work::Memory(times) => {
-                (pipes[0], issued) =
-                    (pipes[0] + times, issued + BLOCKED * f64::from(beat_cycles * (times - 1)))
+                (pipes[0], issued) = (pipes[0] + times, issued + beat_cycles * (times - 1.0))
             }
-            Work::Multiply => pipes[1] += 1,
-            Work::Either if innermost.is_some() => either += 1,
-            Work::Integer | Work::Either => pipes[2] += 1,
+            Work::Multiply => pipes[1] += 1.0,
+            Work::Either if innermost.is_some() => either += 1.0,
+            Work::Integer | Work::Either => pipes[2] += 1.0,
         }
         (issued, count) = (issued + 1.0, count + 1);
     }
-    let shared = (pipes[1] + pipes[2] + either).div_ceil(2);
-    let busiest = f64::from(beat_cycles * pipes.into_iter().fold(shared, u32::max));
+    let shared = f64::ceil((pipes[1] + pipes[2] + either) / 2.0);
+    let busiest = beat_cycles * pipes.into_iter().fold(shared, f64::max);
     let Pressure { excess, stack } = match innermost {
         None if count < LEAST_CROWDED => Pressure::default(),
         _ => pressure(func, block, innermost.is_some(), target),
@@ -180,7 +185,7 @@ fn work(func: &Function, inst: Value, free_mask: Option<Value>) -> Work {
         Op::Gep(_) if func.as_int(args[1]).is_some() => Work::Free,
         Op::Binary(BinOp::Add) if absorbs_product(is_vector) => Work::Free,
         Op::Intrinsic(Intrinsic::Mve(op) | Intrinsic::MvePredicated(op)) => {
-            helium_work(op, func.ty(args[args.len().min(2) - 1]))
+            helium_work(func, op, inst)
         }
         Op::CondBr => Work::Scalar(2),
         Op::Intrinsic(Intrinsic::Ctpop) if !is_vector => Work::Scalar(12),
@@ -195,12 +200,17 @@ fn work(func: &Function, inst: Value, free_mask: Option<Value>) -> Work {
         {
             Work::Scalar(ty.bits().div_ceil(32) + 1)
         }
+        Op::Load(_) if ty == Type::Double => Work::Scalar(1),
         _ if !is_vector => Work::Scalar(ty.bits().div_ceil(32).max(1)),
         Op::Load(_)
         | Op::Store(_)
-        | Op::Intrinsic(Intrinsic::MaskedLoad | Intrinsic::MaskedStore) => Work::Memory(1),
+        | Op::Intrinsic(Intrinsic::MaskedLoad | Intrinsic::MaskedStore) => Work::Memory(1.0),
         Op::InsertElement if func.is_undefined(args[0]) => Work::Free,
-        Op::InsertElement | Op::ExtractElement if ty.element() == Type::Float => Work::Free,
+        Op::InsertElement | Op::ExtractElement
+            if matches!(ty.element(), Type::Float | Type::Double) =>
+        {
+            Work::Free
+        }
         Op::InsertElement | Op::ExtractElement => Work::Scalar(2),
         Op::Shuffle(_)
             if func.as_splat(inst).is_some()
@@ -235,14 +245,36 @@ fn work(func: &Function, inst: Value, free_mask: Option<Value>) -> Work {
     }
 }
 
-/// `second` is the type of the second operand.
-fn helium_work(op: Mve, second: Type) -> Work {
+/// The share of a gather's pairs of lanes that meet in a bank.
+fn conflicts(func: &Function, offsets: Value, shift: Value) -> f64 {
+    let (Some(offsets), Some(shift)) = (func.as_const(offsets), func.as_uint(shift)) else {
+        return USUAL_CONFLICTS;
+    };
+    let bytes = |lane: u64| Some((offsets.member(lane)?.as_uint()? << shift) as i128);
+    let meet = |pair: u64| {
+        let distance = (bytes(2 * pair + 1)? - bytes(2 * pair)?).abs();
+        let from_multiple = (distance % BANKS_BYTES).min(BANKS_BYTES - distance % BANKS_BYTES);
+        Some(if distance < 4 { 0.0 } else { (1.0 - from_multiple as f64 / 4.0).max(0.0) })
+    };
+    let pairs = u64::from(offsets.ty.lanes() / 2);
+    (0..pairs).map(|pair| meet(pair).unwrap_or(0.0)).sum::<f64>() / pairs as f64
+}
+
+fn helium_work(func: &Function, op: Mve, inst: Value) -> Work {
     use Mve::*;
+    let args = func.args(inst);
     match op {
-        Vld2q => Work::Memory(2),
-        Vld4q => Work::Memory(4),
-        Vst2q | Vst4q => Work::Memory(1),
-        VldrGatherOffset | VstrScatterOffset => Work::Memory(second.lanes() / 2),
+        Vld2q => Work::Memory(2.0),
+        Vld4q => Work::Memory(4.0),
+        Vst2q | Vst4q => Work::Memory(1.0),
+        VldrGatherOffset | VstrScatterOffset => {
+            let (offsets, shift) = (args[1], args[if op == VldrGatherOffset { 3 } else { 4 }]);
+            let beats =
+                f64::from(func.ty(offsets).lanes()) * (1.0 + conflicts(func, offsets, shift));
+            let is_late =
+                func.block_of(offsets).is_some_and(|made| func.block_of(inst) == Some(made));
+            Work::Memory(beats / 4.0 + if is_late { LATE_OFFSETS } else { STEADY_OFFSETS })
+        }
         Vctp8 | Vctp16 | Vctp32 | PredI2v | PredV2i => Work::Scalar(1),
         Addv | Vmldava | Vmlldava | Vmull | Vmulh | Vrmulh | Vqdmulh | Vqrdmulh | Vqdmlah
         | Vqrdmlah | Vqdmlad | Vcmulq | Vcmlaq | VcvtFix | VcvtWiden | VcvtNarrow | Vcvta

@@ -4,7 +4,8 @@
 //!
 //! The copies are *zipped*: equal operations become one on their zipped operands, and loads of
 //! consecutive elements become one load. Two copies may also differ as the parts of a complex
-//! product or of a rotated sum do.
+//! product or of a rotated sum do. Loads that do not continue each other, as of the twiddles of an
+//! FFT or of one gain for each frame, become one load with an index like `i / 2`.
 
 mod complex;
 mod mirrored;
@@ -21,6 +22,16 @@ const MAX_COPIES: i64 = 16;
 const MAX_PRODUCTS: usize = 4;
 /// How many lists of nodes may be tried for one loop.
 const MAX_ATTEMPTS: usize = 2000;
+
+/// How the loads of the copies may lie, from the cheapest to the costliest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Spacing {
+    Even,
+    /// Side by side, in records that are any distance apart.
+    Records,
+    /// All in one place.
+    Repeated,
+}
 
 /// The nest with every innermost loop rerolled that can be, if there is one.
 pub fn rerolled(graph: &mut Graph, region: &Region) -> Option<Region> {
@@ -61,8 +72,8 @@ fn reroll(
             .as_int()
             .map(|stride| stride.abs() / access.bytes())
     });
-    let copies = strides.flatten().filter(|&copies| copies > 0).min()?;
-    if !(2..=MAX_COPIES).contains(&copies) || lp.is_reordered {
+    let copies = strides.flatten().filter(|&copies| copies > 1).min()?;
+    if copies > MAX_COPIES || lp.is_reordered {
         return None;
     }
     // The new body makes all its loads first, and its stores in an order of their own.
@@ -77,38 +88,17 @@ fn reroll(
         }
     }
     let recurrences = classify(graph, region, lp).ok()?;
-    let mut zipper = Zipper {
-        graph,
-        region,
-        depth: lp.depth,
-        copies,
-        known: FxHashMap::default(),
-        oriented: FxHashMap::default(),
-        groups: Vec::new(),
-    };
-    let mut stores: Vec<AccessId> =
-        lp.accesses().filter(|&id| zipper.region.access(id).is_store).collect();
-    while let Some(&first) = stores.first() {
-        let group = zipper.neighbours(first, &stores)?;
-        stores.retain(|id| !group.contains(id));
-        let values: Vec<Node> = group.iter().map(|&id| zipper.region.access(id).value).collect();
-        let value = zipper.zip(&values)?;
-        zipper.access(&group, Some(value))?;
-    }
-    let alone = lp.carries.iter().map(|id| {
-        let (_, recurrence) = recurrences.iter().find(|found| found.0 == *id)?;
-        zipper.reduction(zipper.region.carry(*id).clone(), recurrence)
-    });
-    let (nexts, pair) = match alone.collect() {
-        Some(nexts) => (nexts, None),
-        None => {
-            let (pair, next) = zipper.pair_of_sums(&recurrences)?;
-            let own =
-                |&id: &CarryId| if id == pair[0] { next } else { zipper.region.carry(id).current };
-            (lp.carries.iter().map(own).collect(), Some(pair))
+    let mut allowed = Spacing::Even;
+    let Zipped { body, nexts, pair } = loop {
+        let (known, oriented, groups) = Default::default();
+        let (depth, wanted) = (lp.depth, None);
+        let mut zipper =
+            Zipper { graph, region, depth, copies, allowed, wanted, known, oriented, groups };
+        match zipper.zip_loop(lp, &recurrences) {
+            Some(zipped) => break zipped,
+            None => allowed = zipper.wanted?,
         }
     };
-    let body = zipper.body(lp);
     let trips = graph.mul_int(lp.trips, copies.into());
     // Elements that every iteration reaches are fewer than 2³¹.
     let walks = |id: AccessId| {
@@ -136,11 +126,21 @@ fn reroll(
     ))
 }
 
+struct Zipped {
+    body: Vec<Step>,
+    /// For each of the loop's variables.
+    nexts: Vec<Node>,
+    pair: Option<[CarryId; 2]>,
+}
+
 struct Zipper<'a> {
     graph: &'a mut Graph,
     region: &'a mut Region,
     depth: Depth,
     copies: i64,
+    allowed: Spacing,
+    /// The cheapest spacing that was needed and not allowed.
+    wanted: Option<Spacing>,
     known: FxHashMap<Vec<Node>, Option<Node>>,
     oriented: FxHashMap<[Node; 2], Option<mirrored::Oriented>>,
     /// Each new access, with those that it stands for.
@@ -148,6 +148,37 @@ struct Zipper<'a> {
 }
 
 impl Zipper<'_> {
+    fn zip_loop(
+        &mut self,
+        lp: &RegionLoop,
+        recurrences: &[(CarryId, Recurrence)],
+    ) -> Option<Zipped> {
+        let mut stores: Vec<AccessId> =
+            lp.accesses().filter(|&id| self.region.access(id).is_store).collect();
+        while let Some(&first) = stores.first() {
+            let group = self.neighbours(first, &stores)?;
+            stores.retain(|id| !group.contains(id));
+            let values: Vec<Node> = group.iter().map(|&id| self.region.access(id).value).collect();
+            let value = self.zip(&values)?;
+            self.access(&group, Some(value))?;
+        }
+        let alone = lp.carries.iter().map(|id| {
+            let (_, recurrence) = recurrences.iter().find(|found| found.0 == *id)?;
+            self.reduction(self.region.carry(*id).clone(), recurrence)
+        });
+        let (nexts, pair) = match alone.collect() {
+            Some(nexts) => (nexts, None),
+            None => {
+                let (pair, next) = self.pair_of_sums(recurrences)?;
+                let own = |&id: &CarryId| {
+                    if id == pair[0] { next } else { self.region.carry(id).current }
+                };
+                (lp.carries.iter().map(own).collect(), Some(pair))
+            }
+        };
+        Some(Zipped { body: self.body(lp), nexts, pair })
+    }
+
     /// What one element adds to a polynomial of which each iteration covers all the copies.
     fn step(&mut self, poly: &Poly) -> Option<Poly> {
         self.graph.stride(poly, self.depth)?.divided_exactly(self.copies)
@@ -160,6 +191,34 @@ impl Zipper<'_> {
             (0..).zip(polys).all(|(copy, poly)| poly.minus(&polys[0]) == step.times_int(copy));
         let counter = self.graph.counter(self.depth);
         is_even.then(|| polys[0].split(counter).0.plus(&step.times(&self.graph.poly(counter, 32))))
+    }
+
+    /// The same for loads that lie side by side or in one place, in whatever steps they go on.
+    fn zip_uneven(&mut self, loads: &[Access]) -> Option<Poly> {
+        let first = &loads[0].address;
+        let within = loads[1].address.offset_from(first)?;
+        let spacing = if within == 0 { Spacing::Repeated } else { Spacing::Records };
+        let is_placed = |(copy, load): (i64, &Access)| {
+            load.mask == Graph::TRUE && load.address.offset_from(first) == Some(copy * within)
+        };
+        let stride = self.graph.stride(first, self.depth)?;
+        let suits = matches!(self.copies, 2 | 4)
+            && (within == 0 || within == loads[0].bytes())
+            && (0..).zip(loads).all(is_placed)
+            && self.graph.poly_depth(&stride) < self.depth
+            && stride.as_int().is_none_or(|stride| stride > within * self.copies);
+        if !suits {
+            return None;
+        }
+        if spacing > self.allowed {
+            self.wanted = Some(self.wanted.map_or(spacing, |other| other.min(spacing)));
+            return None;
+        }
+        let counter = self.graph.counter(self.depth);
+        let record = self.graph.shr_int(counter, self.copies.ilog2());
+        let gaps = self.graph.poly(record, 32).times(&stride.plus_int(-within * self.copies));
+        let elements = self.graph.poly(counter, 32).times_int(within);
+        Some(first.split(counter).0.plus(&elements).plus(&gaps))
     }
 
     /// The stores among `stores` that belong with `one`, in the order of their elements.
@@ -182,8 +241,11 @@ impl Zipper<'_> {
         }
         let members: Vec<Access> = group.iter().map(|&id| self.region.access(id).clone()).collect();
         let first = &members[0];
-        let address = self
-            .zip_polys(&members.iter().map(|member| member.address.clone()).collect::<Vec<_>>())?;
+        let addresses: Vec<Poly> = members.iter().map(|member| member.address.clone()).collect();
+        let address = match self.zip_polys(&addresses) {
+            None if stored.is_none() => self.zip_uneven(&members)?,
+            even => even?,
+        };
         let mask = self.zip(&members.iter().map(|member| member.mask).collect::<Vec<_>>())?;
         if members.iter().any(|member| member.ty != first.ty || member.left_loop) {
             return None;

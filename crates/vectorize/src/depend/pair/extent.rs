@@ -13,6 +13,14 @@ pub(super) struct Extent {
     pub holds: Node,
 }
 
+/// A term of an address that goes from 0 to `reach` in steps of `scale`, if it `rises`.
+struct SlowIndex {
+    term: Poly,
+    scale: Poly,
+    reach: Poly,
+    rises: Node,
+}
+
 /// The iterations that an extent covers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Span {
@@ -209,8 +217,8 @@ impl Pair<'_> {
         Some(self.graph.and(holds, either))
     }
 
-    /// The term of an address that is a multiple of `counter >> k`, with its last value.
-    fn slow_index(&mut self, address: &Poly, lp: &RegionLoop) -> Option<(Poly, Poly)> {
+    /// The term of an address that is a multiple of `counter >> k`.
+    fn slow_index(&mut self, address: &Poly, lp: &RegionLoop) -> Option<SlowIndex> {
         let (counter, graph) = (self.graph.counter(lp.depth), &*self.graph);
         let is_it = |atom: Node| {
             let (kind, [number, count, _]) = graph.get(atom);
@@ -218,10 +226,14 @@ impl Pair<'_> {
         };
         let index = address.atoms().find(|&atom| is_it(atom) && graph.depth(lp.trips) == 0)?;
         let (rest, scale) = address.split(index);
-        scale.as_int().filter(|scale| (1..=64).contains(scale))?;
+        if self.graph.poly_depth(&scale) > 0 {
+            return None;
+        }
+        let rises = self.non_negative(&scale).filter(|&rises| rises != Graph::FALSE)?;
         let last = self.graph.add_int(lp.trips, -1);
         let last = self.graph.shr(last, self.graph.get(index).1[1]);
-        Some((address.minus(&rest), self.graph.poly(last, 32).times(&scale)))
+        let reach = self.graph.poly(last, 32).times(&scale);
+        Some(SlowIndex { term: address.minus(&rest), scale, reach, rises })
     }
 
     /// The least that an irregular part of a group's address can be, and how much more.
@@ -297,10 +309,11 @@ impl Pair<'_> {
     fn find_extent(&mut self, group: &Group, span: Span) -> Option<Extent> {
         let (low, high) = group.bounds();
         let (mut start, mut length) = (group.address.plus_int(low), Poly::int(32, high - low));
-        let mut reaches = Vec::new();
+        let (mut reaches, mut holds) = (Vec::new(), Graph::TRUE);
         for lp in group.path.iter().filter(|lp| span.covers(lp.depth)) {
-            if let Some((term, reach)) = self.slow_index(&start, lp) {
-                reaches.push((Poly::int(32, term.terms().map(|term| term.0).sum()), lp.trips));
+            if let Some(SlowIndex { term, scale, reach, rises }) = self.slow_index(&start, lp) {
+                reaches.push((scale, lp.trips));
+                holds = self.graph.and(holds, rises);
                 (start, length) = (start.minus(&term), length.plus(&reach));
             }
         }
@@ -310,7 +323,9 @@ impl Pair<'_> {
             let first = if let Span::Run(depth) = span { depth } else { 1 };
             graph.depth(atom) >= first && !matches!(graph.kind(atom), Kind::Counter(_))
         });
-        let Extent { start: least, length: spread, mut holds } = self.reach(&irregular, group)?;
+        let Extent { start: least, length: spread, holds: bounded } =
+            self.reach(&irregular, group)?;
+        holds = self.graph.and(holds, bounded);
         (start, length) = (start.minus(&irregular).plus(&least), length.plus(&spread));
         for lp in &group.path {
             let (rest, stride) = start.split(self.graph.counter(lp.depth));
