@@ -48,6 +48,7 @@ fn every_usual_way_to_count_elements_is_tail_predicated() {
         ("do", "while (left > 0)"),
         ("do", "while ((int)((unsigned)n - i) > 0)"),
         ("if (n) for (unsigned end = (n + 3u) & ~3u; i != end;)", ""),
+        ("n = left = n & 0xffff; if (n) for (unsigned end = (n + 3u) & ~3u; i != end;)", ""),
         ("for (unsigned blocks = (n + 3u) >> 2; blocks; blocks--)", ""),
         ("for (int blocks = (n + 3) / 4; blocks > 0; blocks--)", ""),
         ("for (int block = 0; block < (n + 3) / 4; block++)", ""),
@@ -60,9 +61,11 @@ fn every_usual_way_to_count_elements_is_tail_predicated() {
 
 #[test]
 fn a_loop_that_ends_before_its_elements_do_keeps_its_vctp() {
-    let source = predicated("while (left > 2)", "vst1q_p(out + i, x, p)", "");
-    assert_outcome(&source, "-O2", "may not end just when the count", "le");
-    assert_kernel(&source, Compiler::Heliac, &["-O2"]);
+    for head in ["while (left > 2)", "if (n > 0) for (unsigned end = (n + 3u) & 28; i != end;)"] {
+        let source = predicated(head, "vst1q_p(out + i, x, p)", "");
+        assert_outcome(&source, "-O2 --no-unroll", "may not end just when the count", "le");
+        assert_kernel(&source, Compiler::Heliac, &["-O2"]);
+    }
 }
 
 #[test]

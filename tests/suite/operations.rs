@@ -235,6 +235,33 @@ impl Cases {
         }
     }
 
+    /// What counts or tests the lanes of the mask `%m`, which `condition` makes.
+    fn mask_readers(&mut self, ty: Ty, condition: &str) {
+        let (mask, bits) = (ty.of("i1"), format!("i{}", ty.lanes));
+        let packed = format!("{condition}; %i = bitcast {mask} %m to {bits}");
+        for test in ["eq {} %i, 0", "ne {} %i, -1", "eq {} %i, 1"] {
+            let test = test.replace("{}", &bits);
+            self.add(
+                ty,
+                scalar("i32"),
+                &format!("{packed}; %t = icmp {test}; %r = zext i1 %t to R"),
+            );
+        }
+        let count = format!("%n = call {bits} @llvm.ctpop({bits} %i); %r = zext {bits} %n to R");
+        self.add(ty, scalar("i32"), &format!("{packed}; {count}"));
+        let first = format!("%r = call R @llvm.experimental.cttz.elts({mask} %m, i1 false)");
+        self.add(ty, scalar("i32"), &format!("{condition}; {first}"));
+        if ty.bits() >= 8 && ty.bits().is_power_of_two() {
+            let load = format!("%r = call T @llvm.masked.expandload(ptr %pa, {mask} %m, T %b)");
+            self.add(ty, ty, &format!("{condition}; {load}"));
+            let align = ty.bits() / 8;
+            let store = format!(
+                "call void @llvm.masked.compressstore(T %a, ptr align {align} %pb, {mask} %m)"
+            );
+            self.add(ty, ty, &format!("{condition}; {store}; %r = load T, ptr %pb, align 1"));
+        }
+    }
+
     fn movement(&mut self, ty: Ty, random: &mut Random) {
         let (element, lanes, mask) = (scalar(ty.element), ty.lanes, ty.of("i1"));
         let index = format!("%x = load i8, ptr %pc; %i = urem i8 %x, {lanes}");
@@ -342,6 +369,7 @@ impl Cases {
                 ),
             );
         }
+        self.mask_readers(ty, &condition);
         if FLOATS.contains(&ty.element) {
             self.add(ty, element, "%r = call R @llvm.vector.reduce.fadd(R 1.0, T %a)");
             self.add(

@@ -60,13 +60,16 @@ impl Target<'_> {
 /// without a result is replaced by any value, such as [`Emit::nothing`].
 type Rule = fn(&mut Emit, Value) -> Option<Value>;
 
-/// The rules that need no change of representation, and so work on values of any type.
+/// The rules that need no change of representation, and so work on values of any type. They run
+/// again after vectors are split, so what they make of legal vectors must be legal.
 const RULES: &[Rule] = &[
     support::drop_hint,
     aggregates::split,
     atomics::expand,
     blocks::expand,
     vectors::idiom,
+    vectors::read_mask,
+    vectors::permute,
     vectors::rearrange,
     vectors::expand,
     memory::reshape,

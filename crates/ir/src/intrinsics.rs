@@ -61,7 +61,9 @@ intrinsics! {
     ReduceFMax = "vector.reduce.fmax", ReduceFMinimum = "vector.reduce.fminimum",
     ReduceFMaximum = "vector.reduce.fmaximum", ActiveLaneMask = "get.active.lane.mask",
     MaskedLoad = "masked.load", MaskedStore = "masked.store", MaskedGather = "masked.gather",
-    MaskedScatter = "masked.scatter", Memcpy = "memcpy", MemcpyInline = "memcpy.inline",
+    MaskedScatter = "masked.scatter", MaskedExpandLoad = "masked.expandload",
+    MaskedCompressStore = "masked.compressstore", CttzElements = "experimental.cttz.elts",
+    Memcpy = "memcpy", MemcpyInline = "memcpy.inline",
     Memmove = "memmove", Memset = "memset", MemsetInline = "memset.inline",
     LifetimeStart = "lifetime.start", LifetimeEnd = "lifetime.end",
     InvariantStart = "invariant.start", InvariantEnd = "invariant.end", Assume = "assume",
@@ -85,8 +87,10 @@ impl Intrinsic {
     pub fn memory_effects(self) -> MemoryEffects {
         use Intrinsic::*;
         match self {
-            MaskedLoad => MemoryEffects::READS_ARGUMENTS,
-            MaskedStore | Memset | MemsetInline => MemoryEffects::WRITES_ARGUMENTS,
+            MaskedLoad | MaskedExpandLoad => MemoryEffects::READS_ARGUMENTS,
+            MaskedStore | MaskedCompressStore | Memset | MemsetInline => {
+                MemoryEffects::WRITES_ARGUMENTS
+            }
             MaskedGather | GetRounding => MemoryEffects::READS,
             MaskedScatter => MemoryEffects::WRITES,
             Memcpy | MemcpyInline | Memmove | LifetimeStart | LifetimeEnd | InvariantStart

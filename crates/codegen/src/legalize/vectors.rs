@@ -10,12 +10,16 @@ mod expand;
 mod idioms;
 mod lanewise;
 mod layout;
+mod masks;
 mod movement;
+mod permute;
 mod rearrange;
 mod reductions;
 
 pub(super) use expand::expand;
 pub(super) use idioms::idiom;
+pub(super) use masks::read_mask;
+pub(super) use permute::permute;
 pub(super) use rearrange::{concatenate, rearrange};
 
 use super::{Emit, Target};

@@ -65,6 +65,9 @@ impl Selector<'_> {
     pub(super) fn as_fused(&self, value: Value) -> Option<Fused> {
         let inst = self.func.inst(value);
         let product = |term: Value| {
+            let is_masked =
+                |parts: &(Value, _, _)| self.is_implicit_mask(parts.0) && self.is_foldable(term);
+            let term = self.func.as_select(term).filter(is_masked).map_or(term, |parts| parts.1);
             let may_fuse = (self.func.flags(term) & inst.flags()).contains(Flags::CONTRACT);
             self.folded(term, BinOp::FMul).filter(|_| may_fuse)
         };

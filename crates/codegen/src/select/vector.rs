@@ -8,6 +8,7 @@ mod memory;
 mod predicates;
 mod reductions;
 
+use super::float::Fused;
 use super::{Selected, Selector};
 use heliac_ir::{BinOp, CastOp, Constant, Flags, Intrinsic, Op, Type, Value};
 use heliac_machine::{Bank, DataType, Guard, Inst, Mods, Number, Opcode, Operand, Reg, Traits};
@@ -212,6 +213,16 @@ impl Selector<'_> {
                 && self.ends_at(kept, value, value);
             applies.then_some((kept, mask, yes))
         })?;
+        let may_fuse =
+            (self.func.flags(value) & self.func.flags(operand)).contains(Flags::CONTRACT);
+        if let Some((first, second)) = self.folded(operand, BinOp::FMul)
+            && may_fuse
+            && op != BinOp::FMul
+            && self.ty(value).element_bits() <= 32
+        {
+            let fused = Fused { first, second, addend: kept, subtracts: op == BinOp::FSub };
+            return Some(self.under(self.accumulating_fused(fused), mask));
+        }
         let inst = self.plain_operation(op, kept, operand)?;
         Some(self.under(self.merging(inst, kept), mask))
     }

@@ -49,9 +49,10 @@ impl Intrinsic {
     pub fn aligned_argument(self) -> Option<usize> {
         use Intrinsic::*;
         match self {
-            MaskedStore | MaskedScatter => Some(1),
+            MaskedStore | MaskedScatter | MaskedCompressStore => Some(1),
             MaskedLoad
             | MaskedGather
+            | MaskedExpandLoad
             | Memcpy
             | MemcpyInline
             | Memmove

@@ -17,7 +17,7 @@ pub(super) fn fits(intrinsic: Intrinsic, args: &[Type], ty: Type) -> bool {
             })
     };
     let addresses = |data: Type| {
-        if matches!(intrinsic, MaskedLoad | MaskedStore) { PTR } else { data.with_element(PTR) }
+        if matches!(intrinsic, MaskedGather | MaskedScatter) { data.with_element(PTR) } else { PTR }
     };
     match (intrinsic, args) {
         (Arm(_) | Mve(_) | MvePredicated(_), _) => super::arm::fits(intrinsic, args, ty),
@@ -57,10 +57,13 @@ pub(super) fn fits(intrinsic: Intrinsic, args: &[Type], ty: Type) -> bool {
             vector.is_vector() && vector.element() == ty && ty.is_float()
         }
         (ActiveLaneMask, &[base @ Type::Int(_), count]) => base == count && ty.is_mask(),
-        (MaskedLoad | MaskedGather, &[address, active, rest]) => {
+        (CttzElements, &[lanes, Type::I1]) => {
+            lanes.is_vector() && lanes.is_int() && matches!(ty, Type::Int(_))
+        }
+        (MaskedLoad | MaskedGather | MaskedExpandLoad, &[address, active, rest]) => {
             ty.is_vector() && address == addresses(ty) && active == mask(ty) && rest == ty
         }
-        (MaskedStore | MaskedScatter, &[data, address, active]) => {
+        (MaskedStore | MaskedScatter | MaskedCompressStore, &[data, address, active]) => {
             is_void && data.is_vector() && address == addresses(data) && active == mask(data)
         }
         (Memcpy | MemcpyInline | Memmove, &[PTR, PTR, Type::Int(_), Type::I1])

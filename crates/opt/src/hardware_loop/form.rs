@@ -7,7 +7,9 @@ use super::lanes::Lanes;
 use super::{Refusal, check_body, check_tail_predication, counted_form, vctp_lanes};
 use crate::expand::{self, Expander};
 use crate::{Context, TailPredication, canonical};
-use heliac_analysis::{Affine, Atom, Evolution, Expr, Extreme, Loop, LoopForest, TripCount};
+use heliac_analysis::{
+    Affine, Atom, Evolution, Expr, Extreme, Loop, LoopForest, TripCount, known_bits,
+};
 use heliac_ir::{BinOp, Builder, Function, IntPred, Intrinsic, Mve, Op, Position, Type, Value};
 
 /// The most instructions worth spending on the trip count of a loop.
@@ -354,7 +356,10 @@ fn runs_out_at_exit(
             let is_exact = op == BinOp::And
                 || op == BinOp::LShr && func.flags(sum).contains(heliac_ir::Flags::NUW);
             let keeps_sign = op != BinOp::SDiv || func.flags(sum).contains(heliac_ir::Flags::NSW);
-            func.as_int(constant) == Some(by.into())
+            // clang clears the bits of a mask that the sum cannot have.
+            let unused = if op == BinOp::And { !known_bits(func, sum).possible_ones() } else { 0 };
+            func.as_int(constant)
+                .is_some_and(|constant| (constant ^ i128::from(by)) as u32 & !(unused as u32) == 0)
                 && evolution.at(sum, evolution.forest.header(lp)) == Some(elements.plus(lanes - 1))
                 && (is_positive
                     || keeps_sign && known(IntPred::Sgt, 0)

@@ -1,5 +1,6 @@
 //! Vector operations that are first rewritten into simpler ones on the same types.
 
+use super::idioms::Saturation;
 use super::layout::natural_lanes;
 use super::movement::interleaved_runs;
 use super::{Emit, concatenate, has_lanes_for, is_register};
@@ -88,7 +89,9 @@ fn interleaved_halves(e: &mut Emit, source: Value, ty: Type) -> Option<Value> {
     let interleaves = (0..)
         .zip(picks.iter())
         .all(|(lane, &pick)| pick < 0 || pick == lane / 2 + lane % 2 * lanes / 2);
+    let saturates = |&wide: &Value| Saturation::of(e.func, wide, ty.element_bits()).is_some();
     if !interleaves
+        || args.iter().any(saturates) && e.func.has_one_use(source)
         || !ty.is_int()
         || !is_register(ty, e.target)
         || e.ty(args[0]).bits() != 128

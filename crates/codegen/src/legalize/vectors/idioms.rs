@@ -18,7 +18,9 @@ pub(in crate::legalize) fn idiom(e: &mut Emit, value: Value) -> Option<Value> {
         _ if !ty.is_vector() => None,
         Op::Select if is_whole && ty.is_int() && ty.lanes() > 2 => extremum(e, value),
         Op::Shuffle(picks) if is_whole && ty.lanes() > 2 => lane_splat(e, value, &picks),
-        Op::Binary(BinOp::Mul) if ty.element_bits() == 64 => long_product(e, value),
+        Op::Binary(BinOp::Mul) if ty.element_bits() == 64 => {
+            long_product(e, value).or_else(|| product_of_halves(e, value))
+        }
         Op::Cast(cast @ (CastOp::SExt | CastOp::ZExt)) => {
             let scalar = e.func.as_splat(e.func.args(value)[0])?;
             let wide = e.cast(cast, scalar, ty.element());
@@ -120,39 +122,46 @@ fn lane_splat(e: &mut Emit, shuffle: Value, picks: &[i32]) -> Option<Value> {
     Some(e.splat(scalar, ty.lanes()))
 }
 
+/// A value that is clamped to all that a narrower integer holds.
+pub(super) struct Saturation {
+    pub source: Value,
+    pub from_signed: bool,
+    pub to_signed: bool,
+}
+
+impl Saturation {
+    pub fn of(func: &Function, value: Value, bits: u32) -> Option<Self> {
+        use Intrinsic::*;
+        let bounded = |value| {
+            let (op, [source, bound]) = as_extremum(func, value)?;
+            Some(((op, func.as_int(bound)?), source))
+        };
+        let (all, half) = ((1 << bits) - 1, 1 << (bits - 1));
+        let (outer, rest) = bounded(value)?;
+        let both = bounded(rest).and_then(|(inner, source)| {
+            let are = |a, b| (outer, inner) == (a, b) || (outer, inner) == (b, a);
+            let to_signed = are((SMax, -half), (SMin, half - 1));
+            let to_unsigned =
+                are((SMax, 0), (SMin, all)) || (outer, inner) == ((UMin, all), (SMax, 0));
+            (to_signed || to_unsigned).then_some(Self { source, from_signed: true, to_signed })
+        });
+        let unsigned = Self { source: rest, from_signed: false, to_signed: false };
+        both.or((outer == (UMin, all)).then_some(unsigned))
+    }
+}
+
 /// A conversion to wide integers that are then clamped to the range of narrow ones.
 fn clamped_conversion(e: &mut Emit, narrowing: Value) -> Option<Value> {
-    let (mut value, ty) = (e.func.args(narrowing)[0], e.ty(narrowing));
-    let (mut low, mut high, mut unsigned_high) = (None, None, None);
-    while let Some((op, [inner, bound])) = as_extremum(e.func, value) {
-        let place = match op {
-            Intrinsic::SMax => &mut low,
-            Intrinsic::SMin => &mut high,
-            Intrinsic::UMin => &mut unsigned_high,
-            _ => return None,
-        };
-        if place.replace(e.func.as_int(bound)?).is_some() {
-            return None;
-        }
-        value = inner;
-    }
-    let (cast, source) = (e.func.op(value)?, *e.func.args(value).first()?);
-    let bits = ty.element_bits();
-    if e.ty(source).bits() < 128 || !(bits..=32).contains(&e.ty(source).element_bits()) {
+    let ty = Some(e.ty(narrowing)).filter(|ty| ty.element_bits() <= 32)?;
+    let clamp = Saturation::of(e.func, e.func.args(narrowing)[0], ty.element_bits())?;
+    let cast = if clamp.from_signed { CastOp::FpToSi } else { CastOp::FpToUi };
+    let floats = e.func.as_cast(clamp.source, cast)?;
+    if e.ty(floats).bits() < 128 || !(ty.element_bits()..=32).contains(&e.ty(floats).element_bits())
+    {
         return None;
     }
-    let (all, half) = (Some((1 << bits) - 1), 1 << (bits - 1));
-    let op = match (cast, [low, high, unsigned_high]) {
-        (Op::Cast(CastOp::FpToSi), bounds) if bounds == [Some(-half), Some(half - 1), None] => {
-            Intrinsic::FpToSiSat
-        }
-        (Op::Cast(CastOp::FpToSi), bounds) if bounds == [Some(0), all, None] => {
-            Intrinsic::FpToUiSat
-        }
-        (Op::Cast(CastOp::FpToUi), bounds) if bounds == [None, None, all] => Intrinsic::FpToUiSat,
-        _ => return None,
-    };
-    Some(e.intrinsic(op, &[source], ty))
+    let op = if clamp.to_signed { Intrinsic::FpToSiSat } else { Intrinsic::FpToUiSat };
+    Some(e.intrinsic(op, &[floats], ty))
 }
 
 /// The words that a factor of a long product extends.
@@ -230,6 +239,35 @@ fn long_product(e: &mut Emit, product: Value) -> Option<Value> {
     };
     let parts: Vec<Value> = starts.map(two_products).collect();
     Some(concatenate(e, &parts))
+}
+
+/// A product of the low or the high words of 64-bit lanes that are in vector registers.
+fn product_of_halves(e: &mut Emit, product: Value) -> Option<Value> {
+    let (func, ty) = (&*e.func, e.ty(product));
+    let half = |&factor: &Value| {
+        let with = |op, number| {
+            let (source, other) = func.as_binary(factor, op)?;
+            (func.as_int(other) == Some(number)).then_some(source)
+        };
+        let (source, top) = match with(BinOp::And, u32::MAX.into()) {
+            Some(source) => (source, false),
+            None => (with(BinOp::LShr, 32)?, true),
+        };
+        let is_arithmetic = matches!(func.op(source), Some(Op::Binary(op))
+            if !matches!(op, BinOp::And | BinOp::Or | BinOp::Xor));
+        (!is_arithmetic).then_some((source, top))
+    };
+    let factors = [half(&func.args(product)[0])?, half(&func.args(product)[1])?];
+    if !is_register(ty, e.target) {
+        return None;
+    }
+    let (words, top) = (Type::vector(4, Type::I32), factors.iter().all(|&(_, top)| top));
+    let [a, b] = factors.map(|(source, is_top)| {
+        let (register, unused) = (e.reinterpret(source, words), e.poison(words));
+        if is_top == top { register } else { e.shuffle(register, unused, &[1, 0, 3, 2]) }
+    });
+    let [unsigned, top] = [1, top.into()].map(|mode| e.i32(mode));
+    Some(e.intrinsic(Intrinsic::Mve(Mve::Vmull), &[a, b, unsigned, top], ty))
 }
 
 /// A conversion between integers and floats of one width, with a scaling of the latter by a power

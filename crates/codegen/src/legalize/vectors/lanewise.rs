@@ -1,8 +1,9 @@
 //! Operations that treat each lane by itself.
 
+use super::idioms::Saturation;
 use super::layout::{Parts, Splitter, container, is_promoted, natural_lanes};
 use super::{Emit, Lowered, is_register};
-use heliac_ir::{BinOp, CastOp, Flags, Inst, Intrinsic, Mve, Op, Type, Value};
+use heliac_ir::{BinOp, CastOp, Constant, Flags, Inst, Intrinsic, Mve, Op, Type, Value};
 use heliac_target::Features;
 
 /// Whether Helium does `op` on parts of `lanes` lanes. `source` is the type of the data that it
@@ -135,6 +136,16 @@ fn one_part(e: &mut Emit, model: &Inst, args: &[Value], ty: Type, lanes: u32) ->
             let narrowed = e.same(Mve(self::Mve::VcvtNarrow), &args);
             e.reinterpret(narrowed, part)
         }
+        Op::Cast(CastOp::Trunc)
+            if spare == ty.element_bits()
+                && spare >= 8
+                && e.ty(model.args[0]).element_bits() == 2 * spare
+                && e.func.has_one_use(model.args[0])
+                && let Some(clamp) = Saturation::of(e.func, args[0], spare) =>
+        {
+            let narrowed = saturate(e, &clamp, Type::vector(2 * lanes, ty));
+            e.reinterpret(narrowed, part)
+        }
         Op::Cast(_) if e.ty(args[0]) == part => args[0],
         Op::Select | Op::Freeze => e.like(model, args, part),
         _ if spare > 0 && ty.is_float() => {
@@ -149,4 +160,21 @@ fn one_part(e: &mut Emit, model: &Inst, args: &[Value], ty: Type, lanes: u32) ->
         }
         _ => e.like(model, args, part),
     }
+}
+
+/// Narrows into the even lanes of a `narrow`, with the shift that comes before the clamp.
+fn saturate(e: &mut Emit, clamp: &Saturation, narrow: Type) -> Value {
+    let kept = e.func.constant(Constant::undef(narrow));
+    let modes = [!clamp.to_signed, !clamp.from_signed, false, true];
+    let [to_unsigned, from_unsigned, no, yes] = modes.map(|mode| e.i32(mode.into()));
+    let shift = if clamp.from_signed { BinOp::AShr } else { BinOp::LShr };
+    if let Some((source, count)) = e.func.as_binary(clamp.source, shift)
+        && let Some(count) = e.func.as_uint(count)
+        && (1..=narrow.element_bits().into()).contains(&count)
+    {
+        let count = e.i32(count as i32);
+        let args = [kept, source, count, yes, no, to_unsigned, from_unsigned, no];
+        return e.same(Intrinsic::Mve(Mve::Vshrn), &args);
+    }
+    e.same(Intrinsic::Mve(Mve::Vqmovn), &[kept, clamp.source, to_unsigned, from_unsigned, no])
 }

@@ -2,9 +2,10 @@
 
 use super::accesses::wants_sign;
 use super::layout::{Parts, Splitter, assemble, container, is_promoted, natural_lanes};
-use super::layout::{predicate_bits, predicate_from, to_lane};
+use super::layout::{predicate_from, to_lane};
+use super::masks::packed_bits;
 use super::{Emit, Lowered, is_register};
-use heliac_ir::{Constant, Inst, Intrinsic, Mve, Type, Value};
+use heliac_ir::{Constant, Inst, Intrinsic, Mve, Op, Type, Value};
 use heliac_target::Features;
 
 /// A constant index that is within the vector.
@@ -148,9 +149,15 @@ impl Splitter {
         if lanes < 4 || !e.ty(inst.args[0]).lanes().is_multiple_of(lanes) {
             return None;
         }
-        let starts = picks.chunks(lanes as usize).map(|run| run_start(run, 1, lanes));
-        let starts: Vec<u32> = starts.collect::<Option<_>>()?;
-        let part = |start| self.part_at(e, value, start, lanes);
+        let start = |run: &[i32]| match run.iter().all(|&pick| pick < 0) {
+            true => Some(None),
+            false => run_start(run, 1, lanes).map(Some),
+        };
+        let starts: Vec<_> = picks.chunks(lanes as usize).map(start).collect::<Option<_>>()?;
+        let part = |start: Option<u32>| match start {
+            Some(start) => self.part_at(e, value, start, lanes),
+            None => e.func.constant(Constant::undef(container(ty, lanes))),
+        };
         Some(Parts::new(lanes, starts.into_iter().map(part).collect()))
     }
 
@@ -184,11 +191,16 @@ impl Splitter {
                 let part = self.part_at(e, value, start, lanes / 2);
                 e.reinterpret(part, container(ty, lanes))
             });
-            let narrowing = Intrinsic::Mve(Mve::VcvtNarrow);
-            match e.func.as_intrinsic(odd, narrowing) {
-                Some(&[_, floats, half]) if e.func.is_zero(half) => {
+            // What narrows into the even lanes of a register can fill the odd ones as well.
+            match (e.func.op(odd), e.func.args(odd).to_vec().as_slice()) {
+                (
+                    Some(Op::Intrinsic(
+                        op @ Intrinsic::Mve(Mve::VcvtNarrow | Mve::Vqmovn | Mve::Vshrn),
+                    )),
+                    &[_, ref middle @ .., half],
+                ) if e.func.is_zero(half) => {
                     let top = e.i32(1);
-                    e.same(narrowing, &[even, floats, top])
+                    e.same(op, &[&[even], middle, &[top]].concat())
                 }
                 _ => e.shuffle(even, odd, &picks),
             }
@@ -239,14 +251,14 @@ impl Splitter {
     /// The bits of a value as integers of one width, lowest first.
     fn pieces(&mut self, e: &mut Emit, value: Value) -> Vec<Value> {
         let ty = e.ty(value);
-        let is_bits = ty.is_mask() && self.lanes_of(e, value) == Some(16);
+        let predicates = self.lanes_of(e, value).filter(|&lanes| ty.is_mask() && lanes >= 4);
         if !ty.is_vector() {
             vec![e.bits_of(value)]
-        } else if is_bits {
-            let parts = self.parts(e, value, 16);
+        } else if let Some(lanes) = predicates {
+            let parts = self.parts(e, value, lanes);
             let bits = |part| {
-                let word = predicate_bits(e, part);
-                e.fit(word, 16)
+                let word = if e.func.is_undefined(part) { e.i32(0) } else { packed_bits(e, part) };
+                e.fit(word, lanes)
             };
             parts.into_iter().map(bits).collect()
         } else if self.is_whole(e, value) && e.func.as_const(value).is_none() {

@@ -1,8 +1,9 @@
 //! Moves of many lanes at once, which Helium makes best on the way to or from memory.
 
 use super::movement::{as_strided, interleaved_runs};
-use super::{Emit, is_register};
-use heliac_ir::{CastOp, Constant, IntPred, Intrinsic, Mve, Op, Type, Value};
+use super::{Emit, has_lanes_for, is_register};
+use crate::legalize::emit::int_like;
+use heliac_ir::{CastOp, Constant, IntPred, Intrinsic, Mve, Op, Position, Type, Value};
 use heliac_target::Features;
 
 const VECTOR_BYTES: u64 = 16;
@@ -17,6 +18,7 @@ pub(in crate::legalize) fn rearrange(e: &mut Emit, value: Value) -> Option<Value
         Op::Load(_) if e.ty(value).bits() > 128 => deinterleave(e, value),
         Op::Store(_) if e.ty(e.func.args(value)[0]).bits() > 128 => interleave(e, value),
         Op::Cast(CastOp::Bitcast) => spread_bits(e, value),
+        Op::ExtractElement => look_up(e, value),
         Op::Shuffle(picks) if e.ty(value).is_mask() => shuffle_mask(e, value, &picks),
         Op::Shuffle(picks) => shuffle_in_memory(e, value, &picks),
         _ => None,
@@ -124,7 +126,7 @@ fn interleave(e: &mut Emit, store: Value) -> Option<Value> {
 }
 
 /// Room on the stack for two vectors, which all of a function's moves share.
-fn scratch(e: &mut Emit) -> Value {
+pub(super) fn scratch(e: &mut Emit) -> Value {
     let name = Some("heliac.lanes".into());
     let is_scratch = |&inst: &Value| e.func.inst(inst).details.name == name;
     let known = e.func.insts(e.func.entry()).find(is_scratch);
@@ -189,6 +191,7 @@ fn is_direct(picks: &[i32]) -> bool {
     });
     moved(0).min(moved(count)) <= MAX_MOVED_LANES
         || moves_words
+        || defined().all(|(at, pick)| pick % count == at)
         || defined().all(|(_, pick)| pick == lead)
         || group.count_ones() == 1 && defined().all(|(at, pick)| at ^ pick == place ^ lead)
         || defined().all(|(at, pick)| pick % count / 2 == at / 2)
@@ -239,4 +242,51 @@ fn shuffle_in_memory(e: &mut Emit, shuffle: Value, picks: &[i32]) -> Option<Valu
     let gather = Intrinsic::Mve(Mve::VldrGatherOffset);
     let lanes = e.intrinsic(gather, &[slot, offsets, bits, shift, unsigned], integers);
     Some(e.reinterpret(lanes, ty))
+}
+
+/// A vector that is filled, lane by lane, from a table at the lanes of a vector of indices.
+/// `first` reads the table for lane 0.
+fn look_up(e: &mut Emit, first: Value) -> Option<Value> {
+    let func = &*e.func;
+    let &[table, index] = func.args(first) else { return None };
+    let as_extract = |value: Value| match (func.op(value)?, func.args(value)) {
+        (Op::ExtractElement, &[vector, lane]) => Some((vector, lane)),
+        _ => None,
+    };
+    let (indices, ty) = (as_extract(index)?.0, e.ty(table));
+    let (integers, mut reads) = (int_like(ty), Vec::new());
+    if !is_register(ty, e.target) || !has_lanes_for(ty, e.target) || e.ty(indices) != integers {
+        return None;
+    }
+    let mut filled = first;
+    for lane in 0..ty.lanes() {
+        let &[insert] = func.users(filled) else { return None };
+        let &[before, read, place] = func.args(insert) else { return None };
+        let (from, index) = as_extract(read)?;
+        let is_lane = |value| func.as_uint(value) == Some(lane.into());
+        let is_step = func.op(insert) == Some(Op::InsertElement)
+            && e.ty(insert) == ty
+            && filled == if lane == 0 { read } else { before }
+            && is_lane(place)
+            && (from == table && func.has_one_use(read))
+            && as_extract(index).is_some_and(|(from, at)| from == indices && is_lane(at));
+        if !is_step {
+            return None;
+        }
+        filled = insert;
+        reads.push(read);
+    }
+    let (slot, resume) = (scratch(e), std::mem::replace(&mut e.at, Position::Before(filled)));
+    e.store(table, slot, 8);
+    // An index past the end gives poison, but must not fault.
+    let offsets = e.and(indices, ty.lanes() - 1);
+    let modes = [ty.element_bits(), (ty.element_bits() / 8).ilog2(), 1];
+    let [bits, shift, unsigned] = modes.map(|mode| e.i32(mode as i32));
+    let gather = Intrinsic::Mve(Mve::VldrGatherOffset);
+    let lanes = e.intrinsic(gather, &[slot, offsets, bits, shift, unsigned], integers);
+    let (lanes, unused) = (e.reinterpret(lanes, ty), e.poison(ty.element()));
+    e.at = resume;
+    e.func.replace(filled, lanes);
+    reads[1..].iter().for_each(|&read| e.func.replace(read, unused));
+    Some(unused)
 }

@@ -248,7 +248,22 @@ impl Selector<'_> {
         let widest = std::iter::successors(Some(lanes.to_vec()), |lanes| {
             paired(lanes).filter(|_| lanes.len() > 2)
         });
-        Ok(self.move_lanes(sources, &widest.last().unwrap_or_default()))
+        let lanes = widest.last().unwrap_or_default();
+        Ok(self.blend(sources, &lanes).unwrap_or_else(|| self.move_lanes(sources, &lanes)))
+    }
+
+    /// Bytes or halfwords that all stay in their places, unless one move would do.
+    fn blend(&self, [first, second]: [Reg; 2], lanes: &[i32]) -> Option<Reg> {
+        let count = lanes.len() as i32;
+        let stays = (0..).zip(lanes).all(|(place, &lane)| lane < 0 || lane % count == place);
+        let seconds = (0..count).filter(|&place| lanes[place as usize] >= count);
+        if !stays || count < 8 || !(2..lanes.len() - 1).contains(&seconds.clone().count()) {
+            return None;
+        }
+        let bytes = 16 / count;
+        let bits = seconds.map(|place| ((1 << bytes) - 1) << (place * bytes)).sum();
+        let chosen = self.join_words(&[self.number(bits)], Bank::Predicate);
+        Some(self.op(Opcode::Vpsel, ops![second, first, chosen]))
     }
 
     /// Any shuffle, lane by lane, into the source that has the most lanes in place.
