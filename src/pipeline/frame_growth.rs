@@ -65,7 +65,7 @@ pub(super) fn within_allowance(
         (compile(source.clone(), &full)?, full.optimiser.frame_allowance(source));
     let is_pipelined = first.code.as_ref().is_some_and(|code| code.has_pipelined_loop);
     let has_grown = is_pipelined || first.remarks.iter().any(may_take_stack);
-    if !has_grown || frame(&first).saturating_sub(largest_local(&first.function)) <= allowance {
+    if !has_grown || frame(&first).saturating_sub(variables(&first, source)) <= allowance {
         return Ok(first);
     }
     let limited = |vectorize: bool, unroll: bool, stack: u32| Allowed {
@@ -93,7 +93,7 @@ pub(super) fn within_allowance(
         pipeline: true,
     };
     let most = frame(&plain).saturating_add(allowance);
-    let room = most.saturating_sub(SAVED_CORE_REGISTERS + largest_local(&plain.function));
+    let room = most.saturating_sub(SAVED_CORE_REGISTERS + variables(&plain, source));
     let mut steps = if was_vectorised { &STEPS[..] } else { &[] }.iter();
     let (mut chosen, mut limit, mut greediest) = (plain, u32::MAX, first.most_stack);
     // The first cut is the least, as a plan's estimate is rough. Later ones are by what is left over.
@@ -158,13 +158,14 @@ fn frame(finished: &Finished) -> u32 {
     finished.code.as_ref().map_or(0, |code| code.frame_bytes)
 }
 
-/// No frame of the function is smaller than this.
-fn largest_local(func: &Function) -> u32 {
-    let size = |inst| match func.op(inst)? {
-        Op::Alloca(ty) if !func.users(inst).is_empty() => u32::try_from(ty.size()).ok(),
+/// What the source's own variables take, in any frame of the function.
+fn variables(finished: &Finished, source: &Function) -> u32 {
+    let size = |inst| match source.op(inst)? {
+        Op::Alloca(ty) => u32::try_from(ty.size()).ok(),
         _ => None,
     };
-    func.insts(func.entry()).filter_map(size).max().unwrap_or(0)
+    let declared = source.insts(source.entry()).filter_map(size).fold(0, u32::saturating_add);
+    finished.code.as_ref().map_or(0, |code| code.variable_bytes.min(declared))
 }
 
 fn may_take_stack(remark: &Remark) -> bool {

@@ -45,6 +45,7 @@ pub(crate) fn emit(
         text,
         align: if is_aligned || func.assembly.iter().any(may_round_pc) { 4 } else { 2 },
         frame_bytes: func.frame.bytes,
+        variable_bytes: func.frame.variable_bytes(),
         frame_grows: func.frame.grows,
         description: description.map(Into::into),
         has_pipelined_loop: func.loops.iter().any(|lp| lp.is_pipelined),

@@ -81,6 +81,8 @@ pub struct CompiledFunction {
     pub align: u32,
     /// The whole static frame: saved registers, variables, spills, outgoing arguments and padding.
     pub frame_bytes: u32,
+    /// The part of that which holds variables and the arguments of calls.
+    pub variable_bytes: u32,
     /// `alloca` or an array of variable length takes more than that.
     pub frame_grows: bool,
     /// Its scopes, variables and calls, if the debugger is to be told.

@@ -167,6 +167,15 @@ impl Frame {
         self.argument_save != 0 || self.keeps_float_state || is_protected
     }
 
+    /// The bytes of the built frame that are neither spills nor saved registers.
+    pub fn variable_bytes(&self) -> u32 {
+        let size = |(slot, place): (&Slot, &Option<SlotPlace>)| match (*slot, place) {
+            (Slot::Local { size, .. }, Some(_)) => size,
+            _ => 0,
+        };
+        self.outgoing + self.slots.iter().zip(&self.places).map(size).sum::<u32>()
+    }
+
     /// The bytes above the saved registers.
     pub fn top_bytes(&self) -> u32 {
         self.argument_save + if self.saves_float_context { 4 } else { 0 }
