@@ -26,6 +26,7 @@ mod floats;
 mod goto_outputs;
 mod integers;
 mod lifetimes;
+mod long_jumps;
 mod memory;
 mod register_outputs;
 pub(crate) mod secure;
@@ -91,6 +92,7 @@ pub fn run(
     register_outputs::lower(func);
     support::check(func, module, target)?;
     exceptions::lower(func, target);
+    long_jumps::protect_floats(func, subtarget);
     secure::distrust_arrivals(func);
     stack::arrange(func, target);
     abi::rewrite_signatures(func, target);
