@@ -339,3 +339,54 @@ fn a_pipelined_body_is_not_reordered_as_if_it_were_one_iteration() {
         assert_kernel(&source, Compiler::Heliac, &["-O3"]);
     }
 }
+
+#[test]
+fn floats_survive_a_long_jump_from_a_callee_that_uses_their_registers() {
+    let source = "#include \"check.h\"
+        #include <setjmp.h>
+        jmp_buf place;
+        volatile float in = 2.5f;
+        NOINLINE void work(void) { float y = in + 100; puts(\"work\"); in = y; longjmp(place, 1); }
+        NOINLINE int direct(void) {
+          puts(\"start\");
+          float x = in;
+          if (!setjmp(place)) longjmp(place, 1);
+          return x * 2;
+        }
+        NOINLINE int nested(void) { float x = in; if (!setjmp(place)) work(); return x * 2; }
+        NOINLINE int without_floats(void) { if (!setjmp(place)) work(); return 3; }
+        int main(void) {
+          float kept = in * 4;
+          int first = direct(), second = nested(), third = without_floats();
+          printf(\"%d %d %d %d\", first, second, third, (int)(kept + in));
+        }";
+    for level in ["-Og", "-O2", "-Os"] {
+        let output = Program::new(Board::M55).c(Compiler::Heliac, level, source).output();
+        assert_eq!(output, "start\nwork\nwork\n5 5 3 212", "{level}");
+    }
+}
+
+#[test]
+fn an_invariant_is_not_made_again_ahead_of_the_loop_that_first_makes_it() {
+    let source = "#include \"check.h\"
+        unsigned seen, table[8] = {3, 5, 6, 9}, data[64], out[64];
+        NOINLINE void note(unsigned v) { seen = seen * 31 + v; }
+        NOINLINE void f(const unsigned *p, unsigned *o, const unsigned *a, int n, int m,
+                        unsigned k1, unsigned k2, unsigned k3, unsigned k4) {
+          unsigned x, t;
+          do {
+            x = *p++, t = x * k1;
+            note(t);
+            if (x & 1) note(t);
+          } while (*p);
+          for (int i = 0; i < n; i++) {
+            for (int r = 0; r < n; r++)
+              for (int j = 0; j < m; j++)
+                o[j] = (o[j] ^ k1) * k2 + (a[j] ^ k3) * k4 + (o[j] >> 3 ^ x);
+            note(t ^ i);
+          }
+        }
+        volatile int n = 3, m = 9;
+        int main(void) { f(table, out, data, n, m, n + 4, n + 8, m, m + 2), SHOW(seen); }";
+    Board::M4.assert_runs_like_reference(source, &["-O2"]);
+}

@@ -69,7 +69,11 @@ impl Values {
         let users = self.uses[reg].iter().filter(|&user| user != home);
         let places: BTreeSet<BlockId> =
             users.map(|&user| self.place(func, user)).collect::<Option<_>>()?;
-        (places.len() <= MOST_PLACES && !places.contains(home)).then_some((inst, places))
+        let comes_later = |&place: &BlockId| {
+            let above = |&block: &BlockId| func[block].dominator;
+            std::iter::successors(above(&place), above).any(|block| block == *home)
+        };
+        (places.len() <= MOST_PLACES && places.iter().all(comes_later)).then_some((inst, places))
     }
 
     fn invariants(&self, func: &MachineFunction, nest: LoopId) -> BTreeSet<Reg> {
