@@ -8,7 +8,10 @@
 
 use std::collections::HashSet;
 
-const MARK: &str = "@llvm.fake.use(";
+const MARK: &str = "  notail call void (...) @llvm.fake.use(";
+const LIFETIME: &str = "  call void @llvm.lifetime.";
+const DECLARATION: &str = "    #dbg_declare(";
+const BLOCK_WRITES: [&str; 2] = ["  call void @llvm.memcpy.", "  call void @llvm.memset."];
 const NOTHING: &str = "call void asm sideeffect \"\"";
 
 /// The name after the last `ptr` of a load's or a store's operands, before its alignment.
@@ -28,7 +31,15 @@ fn names(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn is_about_scope(line: &str) -> bool {
-    line.contains("@llvm.lifetime.") || line.trim_start().starts_with("#dbg_declare(")
+    line.starts_with(LIFETIME) || line.starts_with(DECLARATION)
+}
+
+/// Whether a line needs a value to become a constant, which it may do by way of any variable.
+fn needs_folding(line: &str) -> bool {
+    let constraints = line.contains(" asm ").then(|| line.split('"').nth(3)).flatten();
+    let is_immediate = |one: &str| one.len() == 1 && "inIJKLMNOPjXs".contains(one);
+    let has_operand = || names(line.rsplit('"').next().unwrap_or_default()).next().is_some();
+    constraints.is_some_and(|all| all.split(',').any(is_immediate) && has_operand())
 }
 
 #[derive(Default)]
@@ -42,7 +53,7 @@ struct Variables<'a> {
 }
 
 fn variables<'a>(lines: &[&'a str]) -> Variables<'a> {
-    let marked = lines.windows(2).filter(|pair| pair[1].contains(MARK));
+    let marked = lines.windows(2).filter(|pair| pair[1].starts_with(MARK));
     let marked: HashSet<&str> = marked.filter_map(|pair| address(pair[0])).collect();
     let Variables { mut scalars, mut others, mut wholes } = Variables::default();
     for &line in lines {
@@ -67,7 +78,8 @@ fn variables<'a>(lines: &[&'a str]) -> Variables<'a> {
 fn about_home(line: &str, variable: &str) -> String {
     let is_it = |&(at, _): &(usize, &str)| line[at + variable.len()..].starts_with([' ', ',', ')']);
     let (at, _) = line.rmatch_indices(variable).find(is_it).expect("the line names it");
-    format!("{}%heliac.home.{}{}", &line[..at], &variable[1..], &line[at + variable.len()..])
+    let (before, after) = line.split_at(at + if variable.starts_with("%\"") { 2 } else { 1 });
+    format!("{before}heliac.home.{after}")
 }
 
 fn volatile(store: &str) -> String {
@@ -91,14 +103,14 @@ fn site_of_call(line: &str) -> Option<String> {
     Some(format!("  {NOTHING}, \"\"() nounwind{place}"))
 }
 
-fn rewrite_function(lines: &[&str], out: &mut Vec<String>) {
-    let Variables { scalars, mut others, wholes } = variables(lines);
+fn rewrite_function<'a>(lines: &[&'a str], variables: Variables<'a>, out: &mut Vec<String>) {
+    let Variables { scalars, mut others, wholes } = variables;
     // A variable keeps its place until its function returns, as a jump may outlast its lifetime.
-    let is_dropped = |line: &str| line.contains(MARK) || line.contains("@llvm.lifetime.");
-    for &line in lines.iter().filter(|line| line.starts_with("declare") || !is_dropped(line)) {
+    let is_dropped = |line: &str| line.starts_with(MARK) || line.starts_with(LIFETIME);
+    for &line in lines.iter().filter(|line| !is_dropped(line)) {
         out.extend(site_of_call(line));
         let stored = address(line).filter(|_| line.starts_with("  store "));
-        let is_block = line.contains("@llvm.memcpy.") || line.contains("@llvm.memset.");
+        let is_block = BLOCK_WRITES.iter().any(|start| line.starts_with(start));
         let subject = match () {
             _ if is_block || is_about_scope(line) || as_op(line, "alloca ").is_some() => {
                 names(line).next()
@@ -113,7 +125,7 @@ fn rewrite_function(lines: &[&str], out: &mut Vec<String>) {
         }
         match subject {
             Some(variable) if scalars.contains(variable) => {
-                out.extend((!line.contains("#dbg_declare(")).then(|| line.to_owned()));
+                out.extend((!line.starts_with(DECLARATION)).then(|| line.to_owned()));
                 out.push(volatile(&about_home(line, variable)));
             }
             Some(variable) if others.contains(variable) => out.push(volatile(line)),
@@ -128,8 +140,16 @@ fn rewrite_function(lines: &[&str], out: &mut Vec<String>) {
 /// `ir` is as clang prints it before any pass.
 pub(super) fn give_homes(ir: &str) -> String {
     let (lines, mut out) = (ir.lines().collect::<Vec<_>>(), Vec::new());
-    lines
-        .split_inclusive(|line| *line == "}")
-        .for_each(|function| rewrite_function(function, &mut out));
+    let must_fold = lines.iter().any(|line| needs_folding(line));
+    for function in lines.split_inclusive(|line| *line == "}") {
+        let mut kept = variables(function);
+        if must_fold {
+            // What a pointer in a home points to could change at any call.
+            let pointers = function.iter().filter_map(|line| as_op(line, "alloca ptr,"));
+            pointers.for_each(|(name, _)| _ = kept.scalars.remove(name));
+            kept = Variables { scalars: kept.scalars, ..Variables::default() };
+        }
+        rewrite_function(function, kept, &mut out);
+    }
     out.join("\n") + "\n"
 }

@@ -165,3 +165,26 @@ fn headers_are_precompiled_without_a_link() {
     folder.succeed("heliac cc -O2 a.h");
     assert!(folder.succeed("heliac cc -O2 -include-pch a.h.pch -S a.c -o -").contains("#2"));
 }
+
+#[test]
+fn og_leaves_text_and_immediate_operands_alone() {
+    let text = r#"#include "check.h"
+        const char message[] = "call void @llvm.lifetime.start.p0(ptr %x) @llvm.fake.use(";
+        int stored;
+        int main(void) {
+          int größe = 1;
+          for (int i = 0; i < 3; i++) größe += 2;
+          __asm volatile("str %1, [%0] // @llvm.lifetime.end" :: "r"(&stored), "r"(größe) : "memory");
+          printf("%s %d\n", message, stored);
+        }"#;
+    Board::M55.assert_runs_like_reference(text, &["-Og", "-Og -g -fno-discard-value-names"]);
+    let operands = r#"#include "check.h"
+        struct request { int number; };
+        static inline __attribute__((always_inline)) int made(struct request request) {
+          int value;
+          __asm("mov %0, %1" : "=r"(value) : "i"(request.number));
+          return value;
+        }
+        int main(void) { struct request request = {5}; printf("%d", made(request)); }"#;
+    assert_eq!(Program::new(Board::M55).c(Compiler::Heliac, "-Og -g", operands).output(), "5");
+}
