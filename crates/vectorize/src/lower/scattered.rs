@@ -52,6 +52,11 @@ impl Lowerer<'_> {
             match periodic {
                 Some(Periodic { shift, .. }) if 1 << shift >= this.vector_loop().count => {
                     let element = this.scalar_load(id)?;
+                    if access.ty.is_float() && bits == ty.element_bits() {
+                        let element = this.b().bitcast(element, access.ty);
+                        let lanes = this.b().splat(element, ty.lanes());
+                        return Ok(this.b().bitcast(lanes, ty));
+                    }
                     let element = this.as_integer(element);
                     let element = this.b().bitcast(element, Type::Int(bits));
                     let element = this.b().resize(element, ty.element(), signed);
