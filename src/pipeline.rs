@@ -391,6 +391,7 @@ impl Job<'_> {
                 low_overhead_loops: settings.optimiser.low_overhead_loops,
                 frame_pointer: settings.frame_pointer,
                 pipeline: allowed.pipeline,
+                rederive: allowed.rederive,
                 max_effort: settings.max_effort,
                 report_loops: settings.wants_reports,
                 function_number: number,

@@ -16,11 +16,15 @@ const LEAST_GREEDY: u32 = 64;
 
 /// Once the compilations of a function have made so many values, it skips the smaller steps.
 const PATIENCE: usize = 6000;
+/// The most bytes that making invariants again is expected to save.
+const MOST_REDERIVED: u32 = 32;
 /// The bytes of a vector's spill slot, by which a plan's estimate is often off.
 const SLOT: u32 = 16;
 
 /// What is given up next.
 enum Step {
+    /// The slots of invariants that can be made again, here and in all later steps.
+    Rederive,
     /// The unrolling of scalar loops, which gains the least for its spills.
     DropUnrolling,
     /// Versions for likely values, which only some calls reach. The next steps have them again.
@@ -33,9 +37,10 @@ enum Step {
     Limit(u32),
 }
 
-const STEPS: [Step; 9] = {
+const STEPS: [Step; 11] = {
     use Step::*;
     [
+        Rederive,
         DropUnrolling,
         DropVersions,
         DropGreediest,
@@ -44,6 +49,7 @@ const STEPS: [Step; 9] = {
         DropCopies,
         Limit(1),
         Limit(2),
+        Limit(3),
         Limit(u32::MAX),
     ]
 };
@@ -53,6 +59,7 @@ const STEPS: [Step; 9] = {
 pub(super) struct Allowed {
     pub optimiser: Options,
     pub pipeline: bool,
+    pub rederive: bool,
 }
 
 pub(super) fn within_allowance(
@@ -60,7 +67,7 @@ pub(super) fn within_allowance(
     settings: &Settings,
     mut compile: impl FnMut(Function, &Allowed) -> Result<Finished, Error>,
 ) -> Result<Finished, Error> {
-    let full = Allowed { optimiser: settings.optimiser.clone(), pipeline: true };
+    let full = Allowed { optimiser: settings.optimiser.clone(), pipeline: true, rederive: false };
     let (first, allowance) =
         (compile(source.clone(), &full)?, full.optimiser.frame_allowance(source));
     let is_pipelined = first.code.as_ref().is_some_and(|code| code.has_pipelined_loop);
@@ -77,6 +84,7 @@ pub(super) fn within_allowance(
             ..full.optimiser.clone()
         },
         pipeline: false,
+        rederive: vectorize || unroll,
     };
     let mut unlisted = source.clone();
     unlisted.decisions = Decisions::default();
@@ -91,26 +99,25 @@ pub(super) fn within_allowance(
     let rolled = |stack_limit: Option<u32>| Allowed {
         optimiser: Options { unroll: false, stack_limit, ..full.optimiser.clone() },
         pipeline: true,
+        rederive: true,
     };
     let most = frame(&plain).saturating_add(allowance);
     let room = most.saturating_sub(SAVED_CORE_REGISTERS + variables(&plain, source));
     let mut steps = if was_vectorised { &STEPS[..] } else { &[] }.iter();
     let (mut chosen, mut limit, mut greediest) = (plain, u32::MAX, first.most_stack);
     // The first cut is the least, as a plan's estimate is rough. Later ones are by what is left over.
-    let (mut cuts, mut excess) = (0, 0);
+    let (mut cuts, mut excess) = (0, frame(&first) - most);
+    let (mut last_frame, mut is_stuck) = (frame(&first), false);
     let mut work = first.function.value_count();
     loop {
         let (step, is_hurried) = (steps.next(), work > PATIENCE);
-        if is_hurried && work == first.function.value_count() {
-            excess = frame(&first) - most + SLOT;
-        }
         let allowed = match step {
+            Some(Step::Rederive) if is_hurried || growth > allowance + MOST_REDERIVED => continue,
+            Some(Step::Rederive) => Allowed { rederive: true, ..full.clone() },
             Some(Step::DropUnrolling | Step::DropVersions | Step::Limit(1)) if is_hurried => {
                 continue;
             }
-            Some(Step::DropGreediest)
-                if is_hurried && (cuts > 1 || greediest <= LEAST_GREEDY + excess) =>
-            {
+            Some(Step::DropGreediest) if is_hurried && greediest <= LEAST_GREEDY + excess => {
                 continue;
             }
             Some(Step::DropUnrolling) if !was_unrolled => continue,
@@ -123,16 +130,20 @@ pub(super) fn within_allowance(
             }
             Some(Step::DropGreediest) if greediest <= LEAST_GREEDY => continue,
             Some(Step::DropGreediest) => {
-                let cut = if cuts == 0 && !is_hurried { 1 } else { excess };
+                let cut = match () {
+                    _ if cuts == 0 && !is_hurried => 1,
+                    // The estimates say little about the plan that is to blame.
+                    _ if cuts > 0 && is_stuck => excess.max((greediest - LEAST_GREEDY) / 2),
+                    _ if cuts == 0 => excess + SLOT,
+                    _ => excess,
+                };
                 (limit, cuts) =
                     (limit.min(greediest.saturating_sub(cut).max(LEAST_GREEDY)), cuts + 1);
                 rolled(Some(limit))
             }
             Some(Step::DropCopies) => limited(true, false, limit.min(room)),
             Some(&Step::Limit(divisor)) => {
-                limit = limit
-                    .min(greediest.saturating_sub(1))
-                    .min((allowance / divisor).saturating_sub(is_hurried.into()));
+                limit = limit.min(greediest.saturating_sub(1)).min(allowance / divisor);
                 limited(true, false, limit)
             }
             None => limited(false, true, 0),
@@ -141,6 +152,7 @@ pub(super) fn within_allowance(
         work += next.function.value_count();
         if !matches!(step, Some(Step::DropVersions)) {
             (greediest, excess) = (next.most_stack, frame(&next).saturating_sub(most));
+            is_stuck = frame(&next) >= std::mem::replace(&mut last_frame, frame(&next));
         }
         if frame(&next) <= most {
             chosen = next;

@@ -27,6 +27,8 @@ pub struct Options {
     pub frame_pointer: bool,
     /// Loops may be pipelined, which can take more registers.
     pub pipeline: bool,
+    /// Spend a few instructions to keep a nest's invariants off the stack.
+    pub rederive: bool,
     /// Search longer for schedules.
     pub max_effort: bool,
     /// Fill [`CompiledFunction::loops`].
@@ -46,6 +48,7 @@ impl Options {
             while_loops: true,
             low_overhead_loops: true,
             pipeline: true,
+            rederive: true,
             frame_pointer,
             max_effort,
             report_loops: true,
@@ -157,7 +160,8 @@ passes! {
     "write-back" optional SSA, |func, _| optimize::merge_write_backs(func);
     "conditional" optional SSA, |func, _| optimize::make_conditional(func);
     "machine-sink" optional SSA, |func, _| optimize::sink_to_users(func);
-    "rederive" optional SSA, |func, _| optimize::rederive_invariants(func);
+    "rederive" optional SSA, |func, job|
+        if job.options.rederive { optimize::rederive_invariants(func) };
     "balance-units" optional SSA, |func, _| optimize::balance_units(func);
     "sink-updates" optional SSA, |func, _| optimize::sink_updates(func);
     "name-values" always Check::None, |func, _| debug::name_operands(func);
