@@ -114,7 +114,7 @@ pub(super) fn within_allowance(
         let allowed = match step {
             Some(Step::Rederive) if is_hurried || growth > allowance + MOST_REDERIVED => continue,
             Some(Step::Rederive) => Allowed { rederive: true, ..full.clone() },
-            Some(Step::DropUnrolling | Step::DropVersions | Step::Limit(1)) if is_hurried => {
+            Some(Step::DropVersions | Step::Limit(1)) if is_hurried => {
                 continue;
             }
             Some(Step::DropGreediest) if is_hurried && greediest <= LEAST_GREEDY + excess => {

@@ -174,8 +174,15 @@ impl Lifter<'_> {
                 let before = self.load_at(depth, Access { is_merged: true, ..access });
                 let steps = &mut self.open[depth].steps;
                 let is_store = |s: &Step| matches!(s, Step::Access(id) if *id == cell.access);
+                // The load goes ahead of the store, unless it needs what is loaded after that.
                 if let Some(at) = steps.iter().position(is_store)
                     && loops_of(&steps[at..]).next().is_none()
+                    && !accesses_of(&steps[at..first_new.max(at)]).any(|later| {
+                        self.graph.mentions(
+                            before,
+                            |kind| matches!(kind, Kind::Load(id, _) if id == later),
+                        )
+                    })
                 {
                     let added = steps.len() - first_new;
                     steps[at..].rotate_right(added);
