@@ -149,7 +149,9 @@ pub(super) fn within_allowance(
             None => limited(false, true, 0),
         };
         let next = compile(source.clone(), &allowed)?;
-        work += next.function.value_count();
+        if !matches!(step, Some(Step::Rederive)) {
+            work += next.function.value_count();
+        }
         if !matches!(step, Some(Step::DropVersions)) {
             (greediest, excess) = (next.most_stack, frame(&next).saturating_sub(most));
             is_stuck = frame(&next) >= std::mem::replace(&mut last_frame, frame(&next));
