@@ -1,5 +1,5 @@
 // flags: -O3 | -O2
-// Choices on two tests between values that are not integers, in lanes and in a scalar remainder.
+// Choices on two tests, in lanes and in a scalar remainder, and loads that look alike.
 #include "loops.h"
 
 // remark: a scalar remainder
@@ -24,10 +24,21 @@ NOINLINE void updated_twice(u32 *o, u32 *other, const s32 *a, int n) {
   }
 }
 
+// A byte and a word are gathered from the same address, and so are a signed and an unsigned byte.
+// remark: gathers
+NOINLINE void two_widths(u32 *restrict o, const s32 *a, int n) {
+#pragma clang loop vectorize_width(4) interleave_count(2)
+  FOR(i, n) {
+    const u8 *bytes = (const u8 *)(a + 3 * i);
+    o[i] = bytes[0] * 7 + (a[3 * i] >> 9) + ((const s8 *)bytes)[48] * 3;
+  }
+}
+
 u32 sums[19], rest[38];
 
 int main(void) {
   FILL(in), updated_twice(sums, rest, in, 19), SHOW(sums), SHOW(rest);
+  two_widths(sums, in, 9), SHOW(sums);
   FILL(in), floats(out, in, 39), SHOW(out), pointers(places, in, in + 1, 39);
   FOR(i, 39) printf("%d ", (int)(places[i] - in));
 }

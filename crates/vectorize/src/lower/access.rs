@@ -11,9 +11,19 @@ use crate::region::refusal::{Refusal, Result};
 use crate::region::{Access, RegionLoop};
 use heliac_ir::{CastOp, Inst, Intrinsic, MdKind, Mve, Op, Ordering, Type, Value};
 
-/// What makes two loads the same: the address, the type, the part, and the access itself unless
-/// any other could stand for it.
-pub(super) type LoadKey = (Poly, Ahead, Type, Option<Part>, Option<(AccessId, Ahead)>);
+/// What makes two loads the same: the address, the shape, and the access itself unless any other
+/// could stand for it.
+pub(super) type LoadKey = (Poly, Ahead, Shape, Option<(AccessId, Ahead)>);
+
+/// What a load gives.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Shape {
+    /// A scalar, or the registers of whole records.
+    Plain(Type),
+    Contiguous(Type, Part),
+    /// Elements of this width in memory, each extended to a lane.
+    Gathered(Width, Part),
+}
 
 pub(super) enum Layout {
     Contiguous,
@@ -177,7 +187,7 @@ impl Lowerer<'_> {
         &mut self,
         id: AccessId,
         address: &Poly,
-        shape: (Type, Option<Part>),
+        shape: Shape,
         make: impl FnOnce(&mut Self) -> Result<Value>,
     ) -> Result<Value> {
         let access = self.region.access(id);
@@ -188,7 +198,7 @@ impl Lowerer<'_> {
             || self.may_meet_in_iteration(id)
             || self.design.safety.ordered.contains(&id) && !self.scopes[depth].is_one_run;
         let own = is_own.then(|| (id, self.copy.only(self.graph.varies(access.value))));
-        let key = (address.clone(), self.copy_for(&address), shape.0, shape.1, own);
+        let key = (address.clone(), self.copy_for(&address), shape, own);
         if let Some(&known) = self.scopes[depth].known.loads.get(&key) {
             return Ok(known);
         }
@@ -202,7 +212,7 @@ impl Lowerer<'_> {
 
     pub(super) fn scalar_load(&mut self, id: AccessId) -> Result<Value> {
         let access = self.region.access(id);
-        self.shared_load(id, &access.address, (access.ty, None), |this| {
+        self.shared_load(id, &access.address, Shape::Plain(access.ty), |this| {
             let address = this.address(&access.address)?;
             let load = this.like(access, Op::Load(Ordering::NotAtomic), &[address], access.align);
             let read = |this: &mut Self| this.b().insert(load, access.ty);
@@ -344,9 +354,10 @@ impl Lowerer<'_> {
                 let is_float = access.ty.is_float() && stored == ty;
                 let moved = if is_float { ty.with_element(access.ty) } else { stored };
                 let start = self.lowest_address(access, &layout);
-                let value = self.shared_load(id, &start, (moved, Some(part)), |this| {
-                    this.contiguous_load(access, &start, moved, part)
-                })?;
+                let value =
+                    self.shared_load(id, &start, Shape::Contiguous(moved, part), |this| {
+                        this.contiguous_load(access, &start, moved, part)
+                    })?;
                 let earlier = self.func.users(value).first().copied();
                 let value = match earlier.filter(|_| needed <= width.bits) {
                     _ if stored == ty => self.b().bitcast(value, ty),

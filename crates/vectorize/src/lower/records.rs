@@ -2,6 +2,7 @@
 //! de-interleaving access. Only the plain one can be predicated, and so skip the gaps.
 
 use super::access::Layout;
+use super::access::Shape;
 use super::lanes::HalfLanes;
 use super::{Lowerer, Part};
 use crate::expr::{AccessId, Graph, Poly};
@@ -107,26 +108,31 @@ impl Lowerer<'_> {
         } else {
             Type::tuple(&vec![ty; record.registers as usize])
         };
-        let all = self.shared_load(record.fields[0].1, &record.start, (shape, None), |this| {
-            let address = this.address(&record.start)?;
-            let op = match record.registers {
-                1 => Op::Load(Ordering::NotAtomic),
-                2 => Op::Intrinsic(Intrinsic::Mve(Mve::Vld2q)),
-                _ => Op::Intrinsic(Intrinsic::Mve(Mve::Vld4q)),
-            };
-            this.note(if record.registers == 1 { "whole records" } else { "interleaved accesses" });
-            let align = if record.registers == 1 { access.bytes() as u32 } else { 0 };
-            let is_masked = this.vector_loop().left.is_some() || access.mask != Graph::TRUE;
-            if let Some((mask, moved)) =
-                this.record_mask(record, is_masked && record.has_gap_after)?
-            {
-                let args = [address, mask, this.b().zero(moved)];
-                let load = Inst::new(Op::Intrinsic(Intrinsic::MaskedLoad), &args);
-                let value = this.b().insert(load.with_align(align), moved);
-                return Ok(this.b().bitcast(value, shape));
-            }
-            Ok(this.b().insert(Inst::new(op, &[address]).with_align(align), shape))
-        })?;
+        let all =
+            self.shared_load(record.fields[0].1, &record.start, Shape::Plain(shape), |this| {
+                let address = this.address(&record.start)?;
+                let op = match record.registers {
+                    1 => Op::Load(Ordering::NotAtomic),
+                    2 => Op::Intrinsic(Intrinsic::Mve(Mve::Vld2q)),
+                    _ => Op::Intrinsic(Intrinsic::Mve(Mve::Vld4q)),
+                };
+                this.note(if record.registers == 1 {
+                    "whole records"
+                } else {
+                    "interleaved accesses"
+                });
+                let align = if record.registers == 1 { access.bytes() as u32 } else { 0 };
+                let is_masked = this.vector_loop().left.is_some() || access.mask != Graph::TRUE;
+                if let Some((mask, moved)) =
+                    this.record_mask(record, is_masked && record.has_gap_after)?
+                {
+                    let args = [address, mask, this.b().zero(moved)];
+                    let load = Inst::new(Op::Intrinsic(Intrinsic::MaskedLoad), &args);
+                    let value = this.b().insert(load.with_align(align), moved);
+                    return Ok(this.b().bitcast(value, shape));
+                }
+                Ok(this.b().insert(Inst::new(op, &[address]).with_align(align), shape))
+            })?;
         let fields = self
             .graph
             .stride(&access.address, self.vector_loop().depth)

@@ -1,5 +1,6 @@
 //! Gathers and scatters, and the loads of elements that several neighbouring iterations share.
 
+use super::access::Shape;
 use super::{HALVES, Lowerer, Part};
 use crate::expr::{AccessId, Graph, Kind, Width};
 use crate::region::Access;
@@ -39,61 +40,66 @@ impl Lowerer<'_> {
         let (bits, signed) = (access.ty.bits(), self.prefers_signed(id));
         self.check_alignment(access, ty.with_element(Type::Int(bits)), true)?;
         self.is_plain = false;
-        self.shared_load(id, &access.address, (ty, Some(part)), |this| {
-            if let Some(first) = this.as_one_record(access).filter(|_| part == Part::Whole) {
-                let narrow = ty.with_element(Type::Int(bits));
-                let value = this.contiguous_load(access, &first, narrow, part)?;
-                return Ok(this.b().resize(value, ty, signed));
-            }
-            if let Some(pairs) = this.load_pairs(access, part) {
-                return pairs;
-            }
-            let periodic = this.as_periodic(access).filter(|_| access.mask == Graph::TRUE);
-            match periodic {
-                Some(Periodic { shift, .. }) if 1 << shift >= this.vector_loop().count => {
-                    let element = this.scalar_load(id)?;
-                    if access.ty.is_float() && bits == ty.element_bits() {
-                        let element = this.b().bitcast(element, access.ty);
-                        let lanes = this.b().splat(element, ty.lanes());
-                        return Ok(this.b().bitcast(lanes, ty));
-                    }
-                    let element = this.as_integer(element);
-                    let element = this.b().bitcast(element, Type::Int(bits));
-                    let element = this.b().resize(element, ty.element(), signed);
-                    return Ok(this.b().splat(element, ty.lanes()));
-                }
-                Some(_) if this.can_split(part) => {
-                    let even = this.gathered(id, Part::Even)?;
-                    let (half, wide) = (ty.element_bits(), this.func.ty(even));
-                    let both = this.mve(Mve::Vsli, &[even, even], &[half], wide);
-                    return Ok(this.b().bitcast(both, ty));
-                }
-                Some(Periodic { shift: 1, step })
-                    if part != Part::Whole && step == access.bytes() =>
-                {
+        self.shared_load(
+            id,
+            &access.address,
+            Shape::Gathered(Width { bits, signed }, part),
+            |this| {
+                if let Some(first) = this.as_one_record(access).filter(|_| part == Part::Whole) {
                     let narrow = ty.with_element(Type::Int(bits));
-                    let value =
-                        this.contiguous_load(access, &access.address, narrow, Part::Even)?;
+                    let value = this.contiguous_load(access, &first, narrow, part)?;
                     return Ok(this.b().resize(value, ty, signed));
                 }
-                _ => {}
-            }
-            let (base, offsets, scale) = match this.scattered(access, part) {
-                // Wider lanes hold larger offsets.
-                Err(_) if this.can_split(part) => {
-                    let [even, odd] = HALVES.map(|half| this.gathered(id, half));
-                    return Ok(this.narrow([even?, odd?]));
+                if let Some(pairs) = this.load_pairs(access, part) {
+                    return pairs;
                 }
-                found => found?,
-            };
-            this.note("gathers");
-            let modes = [bits, scale, (!signed || bits == ty.element_bits()).into()];
-            if let Some(fixed) = this.gather_once(id, [base, offsets], &modes, ty) {
-                return Ok(fixed);
-            }
-            let mask = this.active(access.mask, part)?;
-            Ok(this.mve_where(Mve::VldrGatherOffset, &[base, offsets], &modes, mask, ty))
-        })
+                let periodic = this.as_periodic(access).filter(|_| access.mask == Graph::TRUE);
+                match periodic {
+                    Some(Periodic { shift, .. }) if 1 << shift >= this.vector_loop().count => {
+                        let element = this.scalar_load(id)?;
+                        if access.ty.is_float() && bits == ty.element_bits() {
+                            let element = this.b().bitcast(element, access.ty);
+                            let lanes = this.b().splat(element, ty.lanes());
+                            return Ok(this.b().bitcast(lanes, ty));
+                        }
+                        let element = this.as_integer(element);
+                        let element = this.b().bitcast(element, Type::Int(bits));
+                        let element = this.b().resize(element, ty.element(), signed);
+                        return Ok(this.b().splat(element, ty.lanes()));
+                    }
+                    Some(_) if this.can_split(part) => {
+                        let even = this.gathered(id, Part::Even)?;
+                        let (half, wide) = (ty.element_bits(), this.func.ty(even));
+                        let both = this.mve(Mve::Vsli, &[even, even], &[half], wide);
+                        return Ok(this.b().bitcast(both, ty));
+                    }
+                    Some(Periodic { shift: 1, step })
+                        if part != Part::Whole && step == access.bytes() =>
+                    {
+                        let narrow = ty.with_element(Type::Int(bits));
+                        let value =
+                            this.contiguous_load(access, &access.address, narrow, Part::Even)?;
+                        return Ok(this.b().resize(value, ty, signed));
+                    }
+                    _ => {}
+                }
+                let (base, offsets, scale) = match this.scattered(access, part) {
+                    // Wider lanes hold larger offsets.
+                    Err(_) if this.can_split(part) => {
+                        let [even, odd] = HALVES.map(|half| this.gathered(id, half));
+                        return Ok(this.narrow([even?, odd?]));
+                    }
+                    found => found?,
+                };
+                this.note("gathers");
+                let modes = [bits, scale, (!signed || bits == ty.element_bits()).into()];
+                if let Some(fixed) = this.gather_once(id, [base, offsets], &modes, ty) {
+                    return Ok(fixed);
+                }
+                let mask = this.active(access.mask, part)?;
+                Ok(this.mve_where(Mve::VldrGatherOffset, &[base, offsets], &modes, mask, ty))
+            },
+        )
     }
 
     /// Whether the nest reads a load as signed.

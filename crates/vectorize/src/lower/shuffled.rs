@@ -1,6 +1,7 @@
 //! The access form of units without Helium's, such as Neon: one wide load or store of whole records,
 //! and shuffles. The compiler that finishes the IR finds its structure accesses in those.
 
+use super::access::Shape;
 use super::{Lowerer, Part};
 use crate::expr::{AccessId, Graph, Poly};
 use crate::region::Access;
@@ -74,7 +75,7 @@ impl Lowerer<'_> {
     pub(super) fn shuffled_load(&mut self, id: AccessId) -> Result<Value> {
         let (access, fields) = (self.region.access(id), self.fields(id)?);
         let ty = self.wide_type(access, &fields);
-        let mut value = self.shared_load(id, &fields.start, (ty, None), |this| {
+        let mut value = self.shared_load(id, &fields.start, Shape::Plain(ty), |this| {
             let address = this.address(&fields.start)?;
             Ok(this.b().load(ty, address, access.align.min(access.bytes() as u32)))
         })?;
