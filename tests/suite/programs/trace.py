@@ -31,7 +31,9 @@ def scalars(name, value):
 def frames():
     frame = gdb.newest_frame()
     while frame and frame.name() != "main":
-        yield frame
+        # The C library, whose `memcpy` may be called, has no debugging data.
+        if frame.function():
+            yield frame
         frame = frame.older()
 
 
