@@ -227,6 +227,49 @@ fn program(seed: u64) -> String {
         }"
 }
 
+/// Short chains of shifts, masks and choices, in which each variable is read once.
+fn bit_fields(seed: u64) -> String {
+    let (mut random, mut text) = (Random(seed), String::new());
+    for _ in 0..10 {
+        text += "{\nunsigned x = port;\nunsigned y = port >> 1;\n";
+        let mut last = "x".to_owned();
+        for name in &["p", "q", "r"][..2 + random.below(2)] {
+            let (count, other) = (random.below(7) + 1, random.below(7) + 1);
+            let (number, mask) = (random.below(900) + 2, (4 << random.below(12)) - 1);
+            let value = match random.below(15) {
+                0 => format!("{last} << {count}"),
+                1 => format!("{last} >> {count}"),
+                2 => format!("{last} << {count} | {number}"),
+                3 => format!("{last} >> {count} & {mask}"),
+                4 => format!("{last} << {count} ^ y << {other}"),
+                5 => format!("{last} * {}", 1 << count),
+                6 => format!("{last} / {}", 1 << count),
+                7 => format!("{last} + {last}"),
+                8 => format!("{last} & 2 ? {number} : {}", other - 1),
+                9 => format!("y & 2 ? {last} << {count} : {number}"),
+                10 => format!(
+                    "{number};\nif (port & {count}) {{\n{name} = {last} << {other};\nstop();\n}}"
+                ),
+                11 => format!("{last} & {mask}"),
+                12 => format!("{last} * y"),
+                13 => format!("{last} ^ {number}"),
+                _ => format!("{last} + {number}"),
+            };
+            text += &format!("unsigned {name} = {value};\nport = port;\n");
+            last = (*name).to_owned();
+        }
+        let ty = random.pick(&["unsigned", "unsigned", "unsigned char"]);
+        text += &format!("out = ({ty}){last};\n}}\n");
+    }
+    format!(
+        "volatile unsigned port = {}, out;
+        __attribute__((noinline)) void stop(void) {{ out = 0; }}
+        __attribute__((noinline)) void subject(void) {{\n{text}}}
+        int main(void) {{ subject(); }}",
+        random.below(1 << 30) * 3
+    )
+}
+
 /// A function's frame at one instruction. The value of what is optimised out is `?`.
 struct Frame {
     function: String,
@@ -357,12 +400,90 @@ fn values_that_the_optimisers_leave_behind_are_not_shown() {
         (42, "-O2", "an operation is folded into a phi"),
         (51, "-O2", "an operation is simplified for its low bits"),
         (327, "-Og", "the same, until nothing is left of it"),
+        (618, "-O2", "a shift is folded into its operand"),
+        (1020, "-O2", "an argument is sunk past an assignment of its parameter"),
+        (1054, "-Os", "an operation is folded into a phi that is an argument"),
         (14, "-O2", "padding follows an instruction"),
         (74, "-Os", "one arm of an IT block overwrites what the other reads"),
     ];
     for (seed, level, why) in cases {
         assert!(share_shown(&program(seed), &[level]) > 0.1, "{why}");
     }
+}
+
+#[test]
+fn values_that_are_changed_for_their_users_are_not_shown() {
+    // The fixed seeds narrow a phi, skip an addition, move a shift into a product, and make zeros.
+    for seed in seeds(0..3).chain([5, 19, 28, 36, 44]) {
+        assert!(share_shown(&bit_fields(seed), &["-O2"]) > 0.1, "{seed}");
+    }
+}
+
+#[test]
+fn a_shifted_value_is_shown_unless_another_shift_is_folded_into_it() {
+    let source = "volatile unsigned port = 5;
+        __attribute__((noinline)) void stop(void) { port = port; }
+        int main(void) {
+          unsigned kept = port << 3 | 3, folded = port << 3 | 3;
+          stop();
+          port = kept;
+          port = folded << 1;
+        }";
+    let program = Program::new(Board::M55).c(Compiler::Heliac, "-O2 -g", source);
+    let session = program.debug(&["break stop", "continue", "up", "info locals"]);
+    for wanted in ["kept = 43", "folded = <optimized out>"] {
+        assert!(session.contains(wanted), "no `{wanted}` in:\n{session}");
+    }
+}
+
+#[test]
+fn a_counter_that_is_gone_is_computed_from_another_induction_variable() {
+    let source = "struct item { int key, a, b; } items[9]; volatile int port = 7;
+        __attribute__((noinline)) void stop(struct item *item) { port = item->key; }
+        __attribute__((noinline)) void subject(struct item *all, int count) {
+          for (int i = 2; i < count; i++)
+            stop(&all[i]);
+          for (int left = count - 1; left > 0; left -= 2)
+            stop(&all[left]);
+          stop(all + count);
+        }
+        int main(void) { subject(items, port - 2); }";
+    let program = Program::new(Board::M55).c(Compiler::Heliac, "-O2 -g", source);
+    let look = ["continue", "up", "info locals"];
+    let session = program.debug(&[&["break stop"], &look.repeat(5)[..]].concat());
+    let is_counter = |line: &&str| line.starts_with("i = ") || line.starts_with("left = ");
+    let shown = Vec::from_iter(session.lines().filter(is_counter));
+    assert_eq!(shown, ["i = 2", "i = 3", "i = 4", "left = 4", "left = 2"], "{session}");
+    share_shown(source, &["-O2", "-Os"]);
+}
+
+#[test]
+fn a_loops_variables_have_the_values_of_the_iteration_that_is_shown() {
+    let source = "volatile unsigned port = 3; unsigned data[9];
+        __attribute__((noinline)) unsigned subject(int first, int count, unsigned total) {
+          int closed_form = 0;
+          for (int i = first; i < first + count; i += 2) {
+            total = total * 5 + port;
+            closed_form += 4;
+          }
+          port = closed_form;
+          for (int two_exits = 0; two_exits < 5; two_exits += 2) {
+            total += data[two_exits];
+            if (data[two_exits + 1] == total)
+              break;
+          }
+          int removed = 0;
+          for (int i = first; i < 5; i += 2) {
+            if (data[removed] & 1)
+              total ^= data[removed + 1];
+            if (data[removed] & 1)
+              total ^= data[removed + 1];
+            removed += 2;
+          }
+          return total;
+        }
+        int main(void) { port = subject(port - 2, port + 2, port); }";
+    assert!(share_shown(source, &["-O2", "-Os"]) > 0.2);
 }
 
 #[test]

@@ -43,5 +43,8 @@ pub use read::{ReadError, read_module, split_expression};
 pub use symbol::*;
 pub use table::*;
 pub use types::*;
-pub use variables::{Aside, Binding, Copies, Input, StateId, Variable, VariableId, Variables};
+pub use variables::{
+    Aside, Binding, Copies, Derivation, Input, StateId, Sum, Variable, VariableId, Variables,
+    Viewpoint,
+};
 pub use verify::{VerifyError, verify_function, verify_module};

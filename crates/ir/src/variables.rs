@@ -6,10 +6,14 @@
 //! A [`history`] of replaced and copied values then leads from those values to the present ones.
 
 mod history;
+mod recurrence;
+
+pub use recurrence::{Derivation, Sum};
 
 use crate::{Block, Constant, Function, Id, MdId, Op, Symbol, Table, Value, id_type};
-use history::History;
+use history::{History, Time};
 use indexmap::IndexSet;
+use recurrence::Recurrence;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -117,6 +121,14 @@ struct State {
 /// Which copies an instruction has been part of: an index into the history.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
 pub struct Copies(u32);
+
+/// Where an instruction stands in relation to a value of the function as it was read.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+pub struct Viewpoint {
+    pub copies: Copies,
+    /// How many of the loops around the value it is outside of.
+    pub loops_left: u32,
+}
 
 #[derive(Clone, Debug)]
 pub struct Variables {
@@ -359,6 +371,14 @@ impl Function {
         }
     }
 
+    /// Notes the induction variables of a loop, while it has both the old ones and the new.
+    pub fn note_recurrences(&mut self, header: Block) {
+        let Some(mut variables) = self.variables.take() else { return };
+        let phis = self.insts(header).take_while(|&inst| self.inst(inst).op == Op::Phi);
+        variables.history.recur(phis.filter_map(|phi| Recurrence::of(self, phi)).collect());
+        self.variables = Some(variables);
+    }
+
     /// Gives the instructions of some blocks, and their copies, states of their own. The copies
     /// are the values from `first_copy` on.
     pub(crate) fn note_copied(
@@ -388,11 +408,36 @@ impl Function {
         self.variables = Some(variables);
     }
 
-    /// The present values that equal one of the original function, for an instruction with these
-    /// copies behind it. One of them has the value only where it dominates.
-    pub fn present_values(&self, value: Value, copies: Copies) -> SmallVec<[Value; 2]> {
+    /// The present values that equal one of the original function, for one instruction. One of
+    /// them has the value only where it dominates.
+    pub fn present_values(&self, value: Value, from: Viewpoint) -> SmallVec<[Value; 2]> {
+        self.values_since(value, 0, from)
+    }
+
+    /// The ways to compute an induction variable of the original function from a present one.
+    pub fn derivations(&self, value: Value, from: Viewpoint) -> Vec<Derivation> {
+        let trace = self.variables.as_ref().map(|own| own.history.trace(value, 0, from));
+        let Some((time, phi, all)) = trace.and_then(|own| own.recurrence) else {
+            return Vec::new();
+        };
+        let now = |value| self.values_since(value, time, from).first().copied();
+        let derive = |other: &Recurrence| {
+            let own = all.iter().find(|own| own.phi == phi)?;
+            // A later pass may have given the phi another start or step.
+            let present = Recurrence::of(self, now(other.phi)?)?;
+            if present.start != other.start.map(now)? || present.step != other.step.map(now)? {
+                return None;
+            }
+            let found = own.derive_from(other, self.ty(other.phi))?;
+            let (before, after) = (found.before.map(now)?, found.after.map(now)?);
+            Some(Derivation { phi: present.phi, before, after, ..found })
+        };
+        all.iter().filter_map(derive).collect()
+    }
+
+    fn values_since(&self, value: Value, since: Time, from: Viewpoint) -> SmallVec<[Value; 2]> {
         let Some(variables) = &self.variables else { return SmallVec::new() };
-        let mut values = variables.history.trace(value, copies);
+        let mut values = variables.history.trace(value, since, from).values;
         let original = variables.original();
         // A pass that changes an operation or a constant in place has made another value.
         let is_intact = |value: Value| {

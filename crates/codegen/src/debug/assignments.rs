@@ -6,6 +6,7 @@
 //! position. A value is shown only if its version is that of the instruction's position: [`records`]
 //! finds the version of each record, and [`memory`] that of a variable in the frame.
 
+mod exact;
 mod extract;
 mod memory;
 mod outline;
@@ -19,8 +20,8 @@ pub(super) use stores::Code;
 use super::{scope_of, size_in_bits};
 use heliac_analysis::LoopForest;
 use heliac_ir::{
-    Binding, Block, Function, Input, MdId, ModuleInfo, Op, SourceLoc, Symbol, Type, Value,
-    Variable, VariableId, Variables,
+    Binding, Block, Function, MdId, ModuleInfo, Op, SourceLoc, StateId, Value, Variable,
+    VariableId, Variables, Viewpoint,
 };
 use memory::Cells;
 use outline::{Outline, Position};
@@ -159,17 +160,28 @@ impl<'a> Source<'a> {
         Some(self.versions.entry(key).or_insert_with(new).clone())
     }
 
-    /// `None` if the location is outside the variable's function, or has no line there.
-    fn place(&mut self, location: MdId, id: VariableId) -> Option<Place> {
-        let (module, call) = (self.module, self.variables.variable(id).inlined_at);
-        if Some(location) == self.start {
-            return call.is_none().then_some(Place::ENTRY);
-        }
-        let frames = self.frames.entry(location).or_insert_with(|| {
+    fn frames_of(&mut self, location: MdId) -> &Frames {
+        let module = self.module;
+        self.frames.entry(location).or_insert_with(|| {
             let outer = |&node: &MdId| module.node(node).child("inlinedAt");
             let nodes = std::iter::successors(Some(location), outer).take(MOST_DEPTH);
             nodes.map(|node| (outer(&node), Position::of(module.node(node)))).collect()
-        });
+        })
+    }
+
+    /// Whether a location is outside the inlined call that a variable belongs to.
+    fn is_outside(&mut self, location: MdId, id: VariableId) -> bool {
+        let call = self.variables.variable(id).inlined_at;
+        self.frames_of(location).iter().all(|frame| frame.0 != call)
+    }
+
+    /// `None` if the location is outside the variable's function, or has no line there.
+    fn place(&mut self, location: MdId, id: VariableId) -> Option<Place> {
+        let call = self.variables.variable(id).inlined_at;
+        if Some(location) == self.start {
+            return call.is_none().then_some(Place::ENTRY);
+        }
+        let frames = self.frames_of(location);
         let depth = frames.iter().position(|frame| frame.0 == call)?;
         let position = frames[depth].1;
         (position.line != 0).then_some(Place { position, is_inside_call: depth > 0 })
@@ -181,27 +193,13 @@ pub(super) struct Assignments<'a> {
     labels: Labels,
     /// For each binding that gives a variable's address, by [`identity`].
     cells: FxHashMap<usize, Cells>,
+    /// Whether each binding that has been asked for is [`exact`].
+    is_exact: FxHashMap<usize, bool>,
 }
 
 /// Equal bindings are stored once.
 fn identity(binding: &Binding) -> usize {
     std::ptr::from_ref(binding).addr()
-}
-
-/// Whether a record's arithmetic can be trusted. The front end simplifies an operation of which only
-/// some bits are used, and when it then removes it, the simplified one goes into the record.
-fn is_exact(func: &Function, binding: &Binding) -> bool {
-    const INEXACT: [&str; 8] = ["mul", "div", "mod", "and", "or", "xor", "shr", "shra"];
-    let is_inexact = |word: &Symbol| {
-        word.as_str().strip_prefix("DW_OP_").is_some_and(|op| INEXACT.contains(&op))
-    };
-    match binding.inputs[..] {
-        [Input::Value(base), ..] if func.ty(base) == Type::Ptr => true,
-        // All of its arithmetic has been simplified away.
-        [Input::Value(_)] if binding.expression.len() == 1 => false,
-        [_, _, ..] if binding.inputs.iter().any(|own| matches!(own, Input::Constant(_))) => false,
-        _ => !binding.expression.iter().any(is_inexact),
-    }
 }
 
 impl<'a> Assignments<'a> {
@@ -212,14 +210,26 @@ impl<'a> Assignments<'a> {
         let cells = homes
             .filter_map(|home| Some((identity(home), Cells::new(&mut source, code, home)?)))
             .collect();
-        Self { source, labels, cells }
+        Self { source, labels, cells, is_exact: FxHashMap::default() }
     }
 
     /// Whether a record's value is that of its variable at a location.
     pub fn is_current(&mut self, binding: &Binding, loc: SourceLoc) -> bool {
-        !self.source.is_sunk(loc)
-            && is_exact(self.source.variables.original(), binding)
+        let is_exact = self.is_exact.entry(identity(binding));
+        *is_exact.or_insert_with(|| exact::is_exact(&mut self.source, binding))
+            && !self.source.is_sunk(loc)
             && self.labels.is_current(&mut self.source, binding, loc.node)
+    }
+
+    pub fn viewpoint(&self, value: Value, state: StateId) -> Viewpoint {
+        let Source { variables, loops, .. } = &self.source;
+        let innermost = loops.loop_of_value(variables.original(), value);
+        let around = innermost.into_iter().flat_map(|inner| loops.ancestors(inner));
+        let is_left = |&own: &_| variables.block(state).is_some_and(|at| !loops.contains(own, at));
+        Viewpoint {
+            copies: variables.copies(state),
+            loops_left: around.filter(is_left).count() as u32,
+        }
     }
 
     /// The bits of a variable that its home holds as they should be at a row. `None` for all.

@@ -6,8 +6,9 @@ use super::lines::state_of;
 use super::{Expression, Piece, Reference, translate};
 use gimli::constants::*;
 use heliac_ir::{
-    BinOp, Binding, CastOp, ConstKind, Constant, Copies, Function, GlobalKind, Id, Input, IntPred,
-    Linkage, MdId, ModuleInfo, Op, SourceLoc, Symbol, Value, VariableId, Variables,
+    BinOp, Binding, CastOp, ConstKind, Constant, Derivation, Function, GlobalKind, Id, Input,
+    IntPred, Linkage, MdId, ModuleInfo, Op, SourceLoc, StateId, Sum, Symbol, Value, VariableId,
+    Variables, Viewpoint,
 };
 use heliac_machine::names::symbol_name;
 use heliac_machine::{
@@ -17,6 +18,7 @@ use heliac_machine::{
 use heliac_target::{Features, Subtarget};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::rc::Rc;
 
 /// How many operations may be redone to recover one value.
 const MOST_OPERATIONS: u32 = 6;
@@ -28,11 +30,11 @@ const FIRST_SAVED_SINGLE: usize = 32;
 /// What a cell holds while a callee may have changed it.
 const UNKNOWN: Number = Number::MAX;
 
-/// A value of the function as it was read, for an instruction with these copies behind it, or one
-/// of the function as it was selected.
+/// A value of the function as it was read, for an instruction in some state, or one of
+/// the function as it was selected.
 #[derive(Clone, Copy)]
 enum Subject {
-    Original(Value, Copies),
+    Original(Value, StateId),
     Present(Value),
 }
 
@@ -48,7 +50,8 @@ pub(super) struct Locator<'a> {
     cells: Vec<Number>,
     /// The words that the block has made from constants.
     constants: FxHashMap<Number, Expression>,
-    present: FxHashMap<(Value, Copies), SmallVec<[Value; 2]>>,
+    present: FxHashMap<(Value, Viewpoint), SmallVec<[Value; 2]>>,
+    derivations: FxHashMap<(Value, Viewpoint), Rc<[Derivation]>>,
     sizes: Vec<Option<u32>>,
     /// `DW_OP_entry_value`, as this version of DWARF spells it.
     entry_value: DwOp,
@@ -135,6 +138,7 @@ impl<'a> Locator<'a> {
             cells: Vec::new(),
             constants: FxHashMap::default(),
             present: FxHashMap::default(),
+            derivations: FxHashMap::default(),
             sizes: variables.all().map(|(_, own)| size_in_bits(module, own.node)).collect(),
             entry_value: if is_standard { DW_OP_entry_value } else { DW_OP_GNU_entry_value },
         }
@@ -260,9 +264,10 @@ impl<'a> Locator<'a> {
     fn present_values(&mut self, subject: Subject) -> SmallVec<[Value; 2]> {
         match subject {
             Subject::Present(value) => [value][..].into(),
-            Subject::Original(value, copies) => {
-                let find = || self.source.present_values(value, copies);
-                self.present.entry((value, copies)).or_insert_with(find).clone()
+            Subject::Original(value, state) => {
+                let from = self.assignments.viewpoint(value, state);
+                let find = || self.source.present_values(value, from);
+                self.present.entry((value, from)).or_insert_with(find).clone()
             }
         }
     }
@@ -314,7 +319,37 @@ impl<'a> Locator<'a> {
             values.iter().filter(|&&own| own != value).map(|&own| Subject::Present(own));
         let redone =
             [subject].into_iter().chain(replacements).find_map(|own| self.redo(own, budget));
-        redone.or_else(|| Some(self.push_parameter(value, func)?.extended(ty.bits(), false)))
+        redone
+            .or_else(|| Some(self.push_parameter(value, func)?.extended(ty.bits(), false)))
+            .or_else(|| self.push_induction_variable(subject, budget))
+    }
+
+    /// Pushes an induction variable that is gone, by way of another of its loop.
+    fn push_induction_variable(
+        &mut self,
+        subject: Subject,
+        budget: &mut u32,
+    ) -> Option<Expression> {
+        let Subject::Original(value, state) = subject else { return None };
+        let from = self.assignments.viewpoint(value, state);
+        let find = || self.source.derivations(value, from).into();
+        let all = self.derivations.entry((value, from)).or_insert_with(find).clone();
+        all.iter().find_map(|&Derivation { phi, before, divisor, factor, after }| {
+            let phi = self.push_held(phi)?;
+            let mut apply = |code: Expression, op, Sum { value, number }| {
+                let code =
+                    code.plus(if op == DW_OP_minus { number.wrapping_neg() } else { number });
+                let Some(value) = value else { return Some(code) };
+                Some(code.then(self.push(Subject::Present(value), budget)?).op(op))
+            };
+            let mut code = apply(phi, DW_OP_minus, before)?;
+            for (number, op) in [(divisor, DW_OP_div), (factor, DW_OP_mul)] {
+                if number != 1 {
+                    code = code.number(number as u32).op(op);
+                }
+            }
+            apply(code, DW_OP_plus, after)
+        })
     }
 
     /// Asks the debugger for a parameter's value on entry.
@@ -336,7 +371,7 @@ impl<'a> Locator<'a> {
         *budget = budget.checked_sub(1).filter(|_| is_known && func.block_of(value).is_some())?;
         let mut push = |arg: Value, is_signed: bool| {
             let operand = match subject {
-                Subject::Original(_, copies) => Subject::Original(arg, copies),
+                Subject::Original(_, state) => Subject::Original(arg, state),
                 Subject::Present(_) => Subject::Present(arg),
             };
             let pushed = self.push(operand, budget)?;
@@ -394,7 +429,7 @@ impl<'a> Locator<'a> {
     fn add_pieces(
         &mut self,
         binding: &Binding,
-        copies: Copies,
+        state: StateId,
         pieces: &mut Vec<Piece>,
     ) -> Option<()> {
         let size = binding
@@ -408,7 +443,7 @@ impl<'a> Locator<'a> {
             && binding.expression.iter().all(|word| word.as_str() == "DW_OP_stack_value");
         if let ([input], true) = (&binding.inputs[..], is_plain) {
             let values = match *input {
-                Input::Value(value) => self.present_values(Subject::Original(value, copies)),
+                Input::Value(value) => self.present_values(Subject::Original(value, state)),
                 Input::Constant(_) => SmallVec::new(),
             };
             let constant = match input {
@@ -454,7 +489,7 @@ impl<'a> Locator<'a> {
         let mut budget = MOST_OPERATIONS;
         let code = translate(words, |index| match binding.inputs.get(index)? {
             Input::Constant(constant) => self.push_constant(constant),
-            Input::Value(value) => self.push(Subject::Original(*value, copies), &mut budget),
+            Input::Value(value) => self.push(Subject::Original(*value, state), &mut budget),
         })?;
         whole(if is_value { code.op(DW_OP_stack_value) } else { code });
         Some(())
@@ -462,7 +497,7 @@ impl<'a> Locator<'a> {
 
     /// Adds the parts of a variable that memory holds as they should be at a row.
     fn add_home(&mut self, home: &Binding, row: usize, pieces: &mut Vec<Piece>) {
-        if self.add_pieces(home, Copies::default(), pieces).is_some()
+        if self.add_pieces(home, StateId::UNKNOWN, pieces).is_some()
             && let Some(parts) = self.assignments.current_bits(home, row)
             && let Some(Piece { location, .. }) = pieces.pop()
         {
@@ -478,7 +513,7 @@ impl<'a> Locator<'a> {
         variables.homes(id).for_each(|home| self.add_home(home, row, &mut pieces));
         for binding in variables.bindings(state, id) {
             if loc.is_some_and(|loc| self.assignments.is_current(binding, loc)) {
-                self.add_pieces(binding, variables.copies(state), &mut pieces);
+                self.add_pieces(binding, state, &mut pieces);
             }
         }
         Expression::compose(pieces, self.sizes[id.index()])

@@ -3,7 +3,7 @@
 use super::Printer;
 use super::instructions::Names;
 use crate::verify::Dominance;
-use crate::{Binding, Block, Function, Input, Op, StateId, Table, Value, Variables};
+use crate::{Binding, Block, Function, Input, Op, StateId, Table, Value, Variables, Viewpoint};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -36,7 +36,8 @@ impl<'a> Planner<'a> {
         };
         let present = |input: &Input| match *input {
             Input::Value(value) => {
-                let values = self.func.present_values(value, self.variables.copies(state));
+                let from = Viewpoint { copies: self.variables.copies(state), loops_left: 0 };
+                let values = self.func.present_values(value, from);
                 values.into_iter().find(is_available).map(Input::Value)
             }
             _ => Some(input.clone()),

@@ -1,6 +1,6 @@
 //! Which values have been replaced or copied, and in which order.
 
-use super::Copies;
+use super::{Copies, Recurrence, Viewpoint};
 use crate::Value;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// Bounds the search for one value.
 const MOST_STEPS: u32 = 4096;
 
-type Time = u32;
+pub(super) type Time = u32;
 
 #[derive(Clone, Copy, Debug)]
 enum Change {
@@ -19,12 +19,22 @@ enum Change {
     /// It was in blocks that were copied, so code after them may mean any of the copies.
     Copied,
     Forgotten,
+    /// It stays, and is one of these [`History::recurrences`].
+    Recurs(usize),
 }
 
 enum Fate {
     Stays,
     Becomes(Value, Time),
     IsLost,
+}
+
+/// What has become of a value.
+#[derive(Default)]
+pub(super) struct Trace<'a> {
+    pub values: SmallVec<[Value; 2]>,
+    /// When it was last an induction variable: which one, and all of its loop.
+    pub recurrence: Option<(Time, Value, &'a [Recurrence])>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,6 +56,8 @@ pub(super) struct History {
     now: Time,
     changes: FxHashMap<Value, SmallVec<[(Time, Change); 1]>>,
     events: Vec<Event>,
+    /// The induction variables of some loops, each at one time.
+    recurrences: Vec<Vec<Recurrence>>,
     /// [`Copies`] count these from 1.
     parts: indexmap::IndexSet<Part, rustc_hash::FxBuildHasher>,
 }
@@ -68,6 +80,11 @@ impl History {
         self.note(value, Change::Forgotten);
     }
 
+    pub fn recur(&mut self, all: Vec<Recurrence>) {
+        all.iter().for_each(|own| self.note(own.phi, Change::Recurs(self.recurrences.len())));
+        self.recurrences.push(all);
+    }
+
     /// Notes a copy of some instructions, and gives the number of the event.
     pub fn copy(&mut self, originals: &[Value], map: FxHashMap<Value, Value>) -> usize {
         self.now += 1;
@@ -80,14 +97,14 @@ impl History {
         Copies(self.parts.insert_full(Part { earlier, event, is_copy }).0 as u32 + 1)
     }
 
-    /// The values that an original one has become, for an instruction with these copies behind it.
-    pub fn trace(&self, value: Value, copies: Copies) -> SmallVec<[Value; 2]> {
+    /// What a value has become since some time, for one instruction.
+    pub fn trace(&self, value: Value, since: Time, from: Viewpoint) -> Trace<'_> {
         let part = |copies: Copies| self.parts.get_index(copies.0.checked_sub(1)? as usize);
         let parts: Vec<&Part> =
-            std::iter::successors(part(copies), |own| part(own.earlier)).collect();
+            std::iter::successors(part(from.copies), |own| part(own.earlier)).collect();
         let events = || parts.iter().rev().map(|part| (&self.events[part.event], part.is_copy));
-        let (mut found, mut pending, mut steps) = (SmallVec::new(), vec![(value, 0)], 0);
-        while let Some((value, since)) = pending.pop().filter(|_| steps < MOST_STEPS) {
+        let (mut found, mut pending, mut steps) = (Trace::default(), vec![(value, since, 0)], 0);
+        while let Some((value, since, exits)) = pending.pop().filter(|_| steps < MOST_STEPS) {
             let is_mapped = |(event, _): &(&Event, bool)| event.map.contains_key(&value);
             let copy =
                 events().filter(is_mapped).find(|(event, is_copy)| *is_copy && event.time > since);
@@ -99,7 +116,14 @@ impl History {
                 steps += 1;
                 fate = match change {
                     Change::Closed(phi) => {
-                        pending.push((phi, time));
+                        // Its replacement may be computed before the loop, and be there all along.
+                        if exits < from.loops_left {
+                            pending.push((phi, time, exits + 1));
+                        }
+                        continue;
+                    }
+                    Change::Recurs(all) => {
+                        found.recurrence = Some((time, value, &self.recurrences[all]));
                         continue;
                     }
                     Change::Copied if events().any(|event| is_mapped(&event)) => continue,
@@ -109,8 +133,8 @@ impl History {
                 break;
             }
             match fate {
-                Fate::Becomes(new, time) => pending.push((new, time)),
-                Fate::Stays if !found.contains(&value) => found.push(value),
+                Fate::Becomes(new, time) => pending.push((new, time, exits)),
+                Fate::Stays if !found.values.contains(&value) => found.values.push(value),
                 Fate::Stays | Fate::IsLost => {}
             }
         }

@@ -27,6 +27,7 @@ pub(super) fn apply(
             write_recurrence(func, forest, lp, candidate, expander)
         });
     }
+    func.note_recurrences(forest.header(lp));
     let (mut replaced, mut forwarded) = (Vec::new(), Vec::new());
     for (group, formula) in uses.groups.iter().zip(formulae) {
         let versions = formula.candidate.map_or(&[][..], |number| &registers[&number]);

@@ -1,5 +1,6 @@
 //! Makes the outlines, from IR that no pass has changed. There every variable is in memory.
 
+use super::exact::constants_of;
 use super::outline::{Access, Block, Effect, OUTLINES, Outline, Position, Time, key};
 use super::{ALL_BITS, Bits};
 use heliac_analysis::LoopForest;
@@ -209,6 +210,7 @@ fn outline(module: &ModuleInfo, func: &Function, readers: &FxHashSet<Symbol>) ->
                 let is_marker = matches!(transfer(func, inst), Some(([None, None], _)));
                 if is_jump || is_marker { &mut jumps } else { &mut outline.visits }
                     .push((new, time));
+                outline.constants.extend(constants_of(func, inst).map(|number| (new, number)));
                 here = new;
             }
             for (object, bits, effect) in effects(func, inst, &pointers, readers) {
@@ -229,6 +231,8 @@ fn outline(module: &ModuleInfo, func: &Function, readers: &FxHashSet<Symbol>) ->
     outline.visits.extend(jumps.into_iter().filter(|jump| !visited.contains(&jump.0)));
     outline.visits.sort();
     outline.visits.dedup();
+    outline.constants.sort();
+    outline.constants.dedup();
     outline.variables = accesses.into_iter().collect();
     (!outline.variables.is_empty()).then_some(outline)
 }

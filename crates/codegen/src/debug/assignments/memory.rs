@@ -10,7 +10,7 @@ use super::stores::{Code, Home, Touch};
 use super::versions::{UNSET, Version, VersionSet, Versions, overlap};
 use super::{Bits, Place, Source};
 use crate::debug::lines::state_of;
-use heliac_ir::{Binding, Copies, Input, Table};
+use heliac_ir::{Binding, Copies, Input, Table, Viewpoint};
 use heliac_machine::{BlockId, Guard, LoopId};
 use rustc_hash::FxHashMap;
 
@@ -195,7 +195,7 @@ impl Cells {
         let writes = outline.variables[*number].1.iter().filter(|own| own.effect != Effect::Reads);
         let cells = cut(&bits, writes.map(|own| &own.bits));
         let [Input::Value(address)] = binding.inputs[..] else { return None };
-        let address = *code.selected.present_values(address, Copies::default()).first()?;
+        let address = *code.selected.present_values(address, Viewpoint::default()).first()?;
         let mut this = Self { cells, current: vec![0; code.rows.len()] };
         let Some(home) = Home::new(code, address, bits).filter(|_| binding.expression.is_empty())
         else {

@@ -63,6 +63,8 @@ pub(super) struct Outline {
     pub blocks: Vec<Block>,
     /// When the function is at each position, in the order of the positions.
     pub visits: Vec<(Position, Time)>,
+    /// The constants of the operations that the optimiser may change in place, in the same order.
+    pub constants: Vec<(Position, u64)>,
     /// The key and the accesses of each variable.
     pub variables: Vec<(u32, Vec<Access>)>,
 }
@@ -118,24 +120,31 @@ impl Outline {
         let visits = self.visits.iter().map(|&(at, time)| [at.line, at.column, time]);
         let variables = (self.variables.iter())
             .map(|(key, all)| [*key].into_iter().chain(all.iter().flat_map(Access::numbers)));
-        format!("{};{};{};{}", key(function), table(blocks), table(visits), table(variables))
+        let constants = (self.constants.iter())
+            .map(|&(at, number)| [at.line, at.column, number as u32, (number >> 32) as u32]);
+        let tables = [table(blocks), table(visits), table(constants), table(variables)];
+        format!("{};{}", key(function), tables.join(";"))
     }
 
     fn parse(text: &str) -> Option<Self> {
         let tables: Vec<_> = text.split(';').map(rows).collect::<Option<_>>()?;
-        let [blocks, visits, variables] = &tables[..] else { return None };
+        let [blocks, visits, constants, variables] = &tables[..] else { return None };
         let block = |row: &Vec<u32>| {
             let (&[start, depth], from) = row.split_first_chunk()?;
             let from: Vec<usize> = from.iter().map(|&from| from as usize).collect();
             from.iter().all(|&from| from < blocks.len()).then_some(Block { start, depth, from })
         };
         let visit = |&[line, column, time]: &[u32; 3]| (Position { line, column }, time);
+        let constant = |&[line, column, low, high]: &[u32; 4]| {
+            (Position { line, column }, u64::from(high) << 32 | u64::from(low))
+        };
         let variable = |row: &Vec<u32>| {
             (row[0], row[1..].as_chunks().0.iter().map(Access::from_numbers).collect())
         };
         let outline = Self {
             blocks: blocks.iter().map(block).collect::<Option<_>>()?,
             visits: visits.iter().filter_map(|row| row.first_chunk().map(visit)).collect(),
+            constants: constants.iter().filter_map(|row| row.first_chunk().map(constant)).collect(),
             variables: variables.iter().map(variable).collect(),
         };
         outline.blocks.first().is_some_and(|entry| entry.start == 0).then_some(outline)
@@ -162,6 +171,11 @@ impl Outline {
         let start = self.visits.partition_point(|visit| visit.0 < at);
         let is_there = move |own: Position| own == at || (at.column == 0 && own.line == at.line);
         self.visits[start..].iter().take_while(move |visit| is_there(visit.0)).map(|visit| visit.1)
+    }
+
+    pub fn constants_at(&self, at: Position) -> impl Iterator<Item = u64> + '_ {
+        let start = self.constants.partition_point(|own| own.0 < at);
+        self.constants[start..].iter().take_while(move |own| own.0 == at).map(|own| own.1)
     }
 
     /// How many loops a position is in.

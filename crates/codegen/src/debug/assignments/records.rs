@@ -7,7 +7,7 @@
 
 use super::extract::before_casts;
 use super::outline::Effect;
-use super::versions::{LoopPart, Version, VersionSet, Versions};
+use super::versions::{LoopPart, UNSET, Version, VersionSet, Versions};
 use super::{ALL_BITS, Place, Source, identity};
 use heliac_ir::Intrinsic::{LifetimeEnd, LifetimeStart};
 use heliac_ir::{Binding, Block, Input, MdId, Op, Table, Value, Variables};
@@ -169,15 +169,10 @@ where
             _ => None,
         };
         let numbers: Option<Vec<u128>> = versions.reaching(&[join]).iter().map(number).collect();
-        func.args(phi).iter().any(|&value| match (func.as_uint(value), func.as_inst(value)) {
-            (Some(own), _) => numbers.as_ref().is_some_and(|all| !all.contains(&own)),
-            (_, Some(inst)) if inst.op != Op::Phi && !versions.heads_loop(join) => inst
-                .details
-                .origin
-                .source
-                .is_some_and(|loc| self.version_at(loc.node) == Some(join)),
-            _ => false,
-        })
+        let is_foreign = |own| numbers.as_ref().is_some_and(|all| !all.contains(&own));
+        func.args(phi).iter().filter_map(|&value| func.as_uint(value)).any(is_foreign)
+            || (!versions.heads_loop(join)
+                && has_input_at(self.source, self.binding, versions, join))
     }
 
     /// Whether the record is one of a copy of a loop's test, and so holds for one iteration only.
@@ -198,6 +193,45 @@ where
         false
     }
 
+    /// Whether the record's value is the one that its variable takes into the next iteration. When
+    /// the front end merges a loop's two exits, that record comes before the test of the first.
+    fn is_for_next_iteration(&self) -> bool {
+        let Source { variables, loops, .. } = &*self.source;
+        let [Input::Value(value)] = self.binding.inputs[..] else { return false };
+        let Some(header) = loops.loop_of(self.block).map(|own| loops.header(own)) else {
+            return false;
+        };
+        let func = variables.original();
+        let is_carried = |(_, other): (u32, &Binding)| match other.inputs[..] {
+            [Input::Value(phi)] if other.overlaps(self.binding) && phi != value => {
+                func.op(phi) == Some(Op::Phi)
+                    && func.block_of(phi) == Some(header)
+                    && func.args(phi).contains(&value)
+            }
+            _ => false,
+        };
+        !self.is_choice() && variables.records(header).any(is_carried)
+    }
+
+    /// Whether what follows the record is outside the loop that `join` heads, while its value comes
+    /// from no loop. When a loop is removed, the records from before it stay.
+    fn may_precede_removed_loop(&mut self, join: Version) -> bool {
+        let (func, loops) = (self.source.variables.original(), &self.source.loops);
+        let is_from_loop = |input: &Input| match *input {
+            Input::Value(value) => {
+                func.op(value) == Some(Op::Phi)
+                    || func.block_of(value).is_some_and(|own| loops.loop_of(own).is_some())
+            }
+            Input::Constant(_) => false,
+        };
+        if self.binding.inputs.iter().any(is_from_loop) {
+            return false;
+        }
+        let mut insts = self.after.clone().filter(|item| !matches!(item, Item::Record(_)));
+        let next = insts.find_map(|item| self.place(item.location()));
+        next.is_none_or(|place| self.versions.part_of_loop(join, place).is_none())
+    }
+
     /// Whether the record's value is a phi or a select of its own block.
     fn is_choice(&self) -> bool {
         let func = self.source.variables.original();
@@ -215,7 +249,9 @@ where
             return None;
         }
         let may_be_sunk = self.adjacent_input().is_some_and(|location| {
-            let there = self.version_at(location);
+            // A caller computes its arguments before any of an inlined function's writes.
+            let is_outside = self.source.is_outside(location, self.binding.variable);
+            let there = if is_outside { Some(UNSET) } else { self.version_at(location) };
             let is_in_order = there.is_none_or(|own| self.versions.is_just_before(own, next));
             !is_in_order || (evidence == Evidence::Agreement && !self.binding.expression.is_empty())
         });
@@ -224,6 +260,11 @@ where
             Some(Effect::MayWrite) => self.follows_start_of(next),
             Some(_) => true,
             None if evidence == Evidence::Agreement && !self.is_choice() => false,
+            None if self.versions.heads_loop(next)
+                && (self.is_for_next_iteration() || self.may_precede_removed_loop(next)) =>
+            {
+                false
+            }
             None => !self.is_folded_phi(next) && !self.is_at_loop_test(next),
         };
         (is_possible && !may_be_sunk).then_some(next)
@@ -239,8 +280,32 @@ where
         {
             found.extend(self.by_neighbours());
         }
+        let is_in_header = self.source.loops.headed_by(self.block).is_some();
+        let Self { source, binding, versions, .. } = self;
+        found.retain(|own| is_in_header || !has_input_at(source, binding, versions, *own));
         found
     }
+}
+
+/// Whether a record's value is a phi with an input that the source computes when the variable is
+/// already that version. The input is then an operation on the variable, and not its value.
+fn has_input_at(
+    source: &mut Source<'_>,
+    binding: &Binding,
+    versions: &Versions,
+    version: Version,
+) -> bool {
+    let func = source.variables.original();
+    let [Input::Value(phi)] = binding.inputs[..] else { return false };
+    let is_at_version = |&input: &Value| {
+        let loc = func
+            .as_inst(input)
+            .filter(|inst| inst.op != Op::Phi)
+            .and_then(|inst| inst.details.origin.source);
+        let place = loc.and_then(|loc| source.place(loc.node, binding.variable));
+        place.is_some_and(|place| versions.at(place)[..] == [version])
+    };
+    func.op(phi) == Some(Op::Phi) && func.args(phi).iter().any(is_at_version)
 }
 
 /// For each binding that needs them, by [`identity`]: its variable's versions, and its own.
@@ -255,7 +320,10 @@ fn versions_of(source: &mut Source<'_>, binding: &Binding) -> Option<Rc<Versions
     let versions =
         source.versions(binding.variable, source.bits_of(binding).unwrap_or(ALL_BITS))?;
     let is_assigned_once = match versions.writes[..] {
-        [only] => versions.write(only).is_some_and(|write| write.effect != Effect::MayWrite),
+        [only] => {
+            versions.write(only).is_some_and(|write| write.effect != Effect::MayWrite)
+                && !has_input_at(source, binding, &versions, only)
+        }
         _ => versions.writes.is_empty(),
     };
     (!is_assigned_once).then_some(versions)
