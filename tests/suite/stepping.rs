@@ -403,6 +403,7 @@ fn values_that_the_optimisers_leave_behind_are_not_shown() {
         (618, "-O2", "a shift is folded into its operand"),
         (1020, "-O2", "an argument is sunk past an assignment of its parameter"),
         (1054, "-Os", "an operation is folded into a phi that is an argument"),
+        (2002, "-O2", "a truncation skips an operation, and is then removed"),
         (14, "-O2", "padding follows an instruction"),
         (74, "-Os", "one arm of an IT block overwrites what the other reads"),
     ];
@@ -414,7 +415,7 @@ fn values_that_the_optimisers_leave_behind_are_not_shown() {
 #[test]
 fn values_that_are_changed_for_their_users_are_not_shown() {
     // The fixed seeds narrow a phi, skip an addition, move a shift into a product, and make zeros.
-    for seed in seeds(0..3).chain([5, 19, 28, 36, 44]) {
+    for seed in seeds(0..3).chain([5, 19, 28, 36, 44, 99]) {
         assert!(share_shown(&bit_fields(seed), &["-O2"]) > 0.1, "{seed}");
     }
 }

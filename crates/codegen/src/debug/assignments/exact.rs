@@ -60,6 +60,7 @@ fn may_be_shifted(source: &mut Source<'_>, value: Value, choices: &[u64]) -> boo
     use BinOp::*;
     let func = source.variables.original();
     let is_constant = |&own: &Value| func.as_const(own).is_some();
+    let is_shift = |&own: &Value| func.as_binary(own, Shl).is_some();
     let (mut seen, mut pending, mut is_changed) = (Vec::new(), vec![value], false);
     while let Some(value) = pending.pop().filter(|_| seen.len() < MOST_OPERATIONS) {
         if is_constant(&value) || seen.contains(&value) {
@@ -76,6 +77,10 @@ fn may_be_shifted(source: &mut Source<'_>, value: Value, choices: &[u64]) -> boo
             (Op::Phi, operands) | (Op::Select, [_, operands @ ..]) => {
                 pending.extend(operands);
                 written.extend(choices);
+            }
+            // A shift of a product moves on to one of its factors.
+            (Op::Binary(Mul), factors) if factors.iter().any(is_shift) => {
+                pending.extend(factors.iter().copied().filter(is_shift));
             }
             (Op::Cast(_), &[operand]) if func.ty(operand).bits() > 1 => pending.push(operand),
             (Op::Binary(_) | Op::Cast(_), _) if is_rewritten => is_changed = true,
@@ -127,19 +132,39 @@ fn is_extended(binding: &Binding, bits: u32) -> bool {
     binding.expression.windows(2).any(is_narrower)
 }
 
-/// Whether a value is no arithmetic, and some assignment gives it or a copy of a variable.
-fn is_assigned_whole(source: &mut Source<'_>, value: Value, id: VariableId) -> bool {
+/// Whether some assignment gives a value: as the result at its position, or as a copy that
+/// `is_copy` accepts.
+fn is_assigned(
+    source: &mut Source<'_>,
+    value: Value,
+    id: VariableId,
+    is_copy: fn(&Access) -> bool,
+) -> bool {
     let func = source.variables.original();
-    let position = match func.as_inst(before_casts(func, value)) {
-        Some(inst) if matches!(inst.op, Op::Binary(_) | Op::Select | Op::Phi) => return false,
-        inst => inst.and_then(|inst| source.place(inst.details.origin.source?.node, id)),
-    };
+    let loc = func.as_inst(before_casts(func, value)).and_then(|inst| inst.details.origin.source);
+    let place = loc.and_then(|loc| source.place(loc.node, id));
+    let result = place.map(|place| Effect::WritesResult(place.position));
     let (outline, number) = &source.outlines[&id];
-    outline.variables[*number].1.iter().any(|access| match access.effect {
-        Effect::WritesResult(own) => position.is_some_and(|place| place.position == own),
-        Effect::Writes | Effect::MayWrite => true,
-        Effect::Reads | Effect::WritesNumber(_) => false,
-    })
+    outline.variables[*number].1.iter().any(|own| Some(own.effect) == result || is_copy(own))
+}
+
+fn is_copy(access: &Access) -> bool {
+    matches!(access.effect, Effect::Writes | Effect::MayWrite)
+}
+
+/// Whether all the `bits` that a record takes from an integer are those that the source assigns.
+fn has_all_bits(source: &mut Source<'_>, binding: &Binding, value: Value, bits: u32) -> bool {
+    let (func, id) = (source.variables.original(), binding.variable);
+    // A conversion that has been removed may have been made to skip its operand's operation.
+    let is_converted = binding.expression.iter().any(|word| word.as_str() == "DW_OP_LLVM_convert");
+    if is_converted && !is_assigned(source, value, id, |own| own.position == Position::ENTRY) {
+        return false;
+    }
+    let unused = low_mask(bits.min(func.ty(value).bits()).min(128)) & !demanded_bits(func, value);
+    let is_arithmetic =
+        matches!(func.op(before_casts(func, value)), Some(Op::Binary(_) | Op::Select | Op::Phi));
+    (unused == 0 && !is_extended(binding, bits))
+        || (!is_arithmetic && is_assigned(source, value, id, is_copy))
 }
 
 pub(super) fn is_exact(source: &mut Source<'_>, binding: &Binding) -> bool {
@@ -150,18 +175,15 @@ pub(super) fn is_exact(source: &mut Source<'_>, binding: &Binding) -> bool {
     let Some((outline, number)) = source.outlines.get(&binding.variable) else { return true };
     let choices = choices(outline, *number);
     // Zero is what is left of a result whose bits are all unused or shifted out.
-    let is_copy = |own: &Access| matches!(own.effect, Effect::Writes | Effect::MayWrite);
     let may_be_zero = choices.contains(&0) || outline.variables[*number].1.iter().any(is_copy);
     let bits = source.bits_of(binding).map_or(u32::MAX, |bits| bits.len() as u32);
-    let is_extended = is_extended(binding, bits);
     binding.inputs.iter().all(|input| match *input {
-        Input::Value(value) if let Type::Int(own) = func.ty(value) => {
-            let unused = low_mask(bits.min(own).min(128)) & !demanded_bits(func, value);
-            let is_partial = is_extended || unused != 0;
-            (!is_partial || is_assigned_whole(source, value, binding.variable))
-                && !may_be_shifted(source, value, &choices)
+        Input::Value(value) if matches!(func.ty(value), Type::Int(_)) => {
+            has_all_bits(source, binding, value, bits) && !may_be_shifted(source, value, &choices)
         }
         Input::Value(_) => true,
-        Input::Constant(ref number) => !is_extended && (may_be_zero || number.as_uint() != Some(0)),
+        Input::Constant(ref number) => {
+            !is_extended(binding, bits) && (may_be_zero || number.as_uint() != Some(0))
+        }
     })
 }
