@@ -414,8 +414,8 @@ fn values_that_the_optimisers_leave_behind_are_not_shown() {
 
 #[test]
 fn values_that_are_changed_for_their_users_are_not_shown() {
-    // The fixed seeds narrow a phi, skip an addition, move a shift into a product, and make zeros.
-    for seed in seeds(0..3).chain([5, 19, 28, 36, 44, 99]) {
+    // The fixed seeds narrow phis, fold into them, skip an addition, shift products and make zeros.
+    for seed in seeds(0..3).chain([5, 19, 28, 36, 44, 99, 124]) {
         assert!(share_shown(&bit_fields(seed), &["-O2"]) > 0.1, "{seed}");
     }
 }

@@ -168,9 +168,14 @@ where
             Effect::WritesNumber(number) if versions.covers(write) => Some(u128::from(number)),
             _ => None,
         };
-        let numbers: Option<Vec<u128>> = versions.reaching(&[join]).iter().map(number).collect();
-        let is_foreign = |own| numbers.as_ref().is_some_and(|all| !all.contains(&own));
-        func.args(phi).iter().filter_map(|&value| func.as_uint(value)).any(is_foreign)
+        let writes = versions.reaching(&[join]);
+        let numbers = Vec::from_iter(writes.iter().filter_map(number));
+        let constants = func.args(phi).iter().filter_map(|&value| func.as_uint(value));
+        let (written, foreign): (Vec<_>, Vec<_>) = constants.partition(|own| numbers.contains(own));
+        // A foreign number may be a computed value, but not in the place of every written one.
+        let is_replaced =
+            numbers.len() == writes.len() || (!numbers.is_empty() && written.is_empty());
+        (is_replaced && !foreign.is_empty())
             || (!versions.heads_loop(join)
                 && has_input_at(self.source, self.binding, versions, join))
     }
