@@ -16,7 +16,7 @@ NOINLINE void row(s32 *restrict o, const s16 *restrict m, const s16 *restrict v)
 // remark: may read what the one before it stores
 // avoids: vstr
 NOINLINE void overlapping(s32 *o, const s32 *a) {
-#define STEP(k) o[k] = (a[k] >> 3) * 5 + (a[k + 4] >> 7);
+#define STEP(k) o[k] = a[k] >> 3;
   FOUR(STEP, 0)
 }
 

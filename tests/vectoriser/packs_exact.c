@@ -50,6 +50,17 @@ NOINLINE void two_segments(float *restrict o, const float *restrict a, const flo
   FOUR(STEPS, 0) FOUR(STEPS, 4)
 }
 
+// The flags are cleared once. Any iteration may be the first to flush.
+// remark: stores, variables
+// remark: a subnormal is flushed
+NOINLINE void in_a_loop(float *o, const float *a, const float *gains, int n) {
+  for (int i = 0; i < n; i += i + 1) {
+    float gain = gains[i];
+#define BLEND(k) o[k] = (o[k] * gain + a[2 * i + k]) * gain - a[2 * i + k + 4];
+    FOUR(BLEND, 0)
+  }
+}
+
 float weights[74];
 float in[24], out[16];
 s16 halves[8];
@@ -66,5 +77,8 @@ int main(void) {
     FOR(i, 74) weights[i] = rnd() % 9 + 1;
     RUN(two_segments(out, in, weights));
     RUN(from_integers(out, halves));
+    FOR(i, 24) in[i] = i < 4 * round + 6 ? 0 : i * 1e-42f;
+    memset(out, 0, sizeof out);
+    RUN(in_a_loop(out, in, weights, 9));
   }
 }

@@ -10,15 +10,19 @@
 //! | `graph`, `sums` | Their packs, and those of their operands, through phis and across blocks |
 //! | `prices` | The packs that pay, in groups that share values |
 //! | `order` | An order for each segment that keeps every dependence |
-//! | `guard` | Where subnormal numbers must be kept, a test for a flush and a scalar copy |
+//! | `overlap` | Where pointers may meet, the run-time checks that this order needs |
+//! | `guard` | A scalar copy behind those checks, and behind a test for flushed subnormal numbers |
+//! | `guarded` | The segments whose packs pay for that |
 //! | `emit` | Generic vector IR, which [`crate::lanewise`] then takes through the rules |
 
 mod addresses;
 mod emit;
 mod graph;
 mod guard;
+mod guarded;
 mod likeness;
 mod order;
+mod overlap;
 mod prices;
 mod seeds;
 mod segments;
@@ -30,8 +34,10 @@ use crate::price::Price;
 use graph::{Graph, Obstacle, PackId, Shape};
 use heliac_analysis::{Loop, LoopForest};
 use heliac_ir::{Block, FnFlags, Function, Id, Op, Origin, Table, Value};
-use heliac_opt::{Context, Pass, RemarkKind, canonical, cleanup};
+use heliac_opt::{Context, OptLevel, Pass, RemarkKind, canonical, cleanup};
 use prices::{Estimate, Group};
+use segments::SegmentId;
+use std::collections::BTreeMap;
 
 /// A group must save this share of the scalar code that it replaces. With `CLEAR_GAIN` its rough
 /// price settles the matter; in between, the back end is asked if the function is small.
@@ -39,31 +45,30 @@ const LEAST_GAIN: f64 = 0.08;
 const CLEAR_GAIN: f64 = 0.3;
 const MAX_PRICED_INSTS: usize = 600;
 const MAX_TRIALS: usize = 3;
-/// The share that packs must save if they keep a scalar copy, with the cost of their guard counted.
-const GUARDED_GAIN: f64 = 0.25;
 /// The cycles that a group must save. It needs more to be the first use of the vector unit.
 const LEAST_SAVING: f64 = 2.0;
 const LEAST_FIRST_SAVING: f64 = 8.0;
 /// The bytes of stack that saving the callee's vector registers takes.
 const SAVED_VECTORS: u32 = 64;
+/// Where a frame is too large, packs outlast the loops that need all of those.
+const LEAST_PLAN_STACK: u32 = 48;
 
 /// Sums are packed across statements if they can be, and else each within itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Round {
     Statements,
     Reductions,
-    /// Statements whose floating point needs a test for flushes. This adds blocks, so it is last.
+    /// Statements that need a check for overlap, and perhaps a test for flushes.
+    Checked,
+    /// Statements that need only that test.
     Guarded,
 }
 
 fn may_pack(func: &Function, cx: &Context) -> bool {
     cx.options.vectorize
         && cx.options.slp
-        && cx
-            .options
-            .stack_limit
-            .or(cx.options.max_frame_growth)
-            .is_none_or(|room| room >= SAVED_VECTORS)
+        && cx.options.max_frame_growth.is_none_or(|room| room >= SAVED_VECTORS)
+        && cx.options.stack_limit.is_none_or(|room| room >= LEAST_PLAN_STACK)
         && cx.target.vector_unit().is_some_and(|unit| unit.is_helium)
         && func.may_add_vectors()
         && !func.signature.attrs.flags.contains(FnFlags::STRICTFP)
@@ -75,34 +80,60 @@ pub fn run(func: &mut Function, cx: &mut Context, machine: Machine) {
         return;
     }
     canonical::remove_trivial_phis(func);
-    let forest = LoopForest::new(func);
+    let mut forest = LoopForest::new(func);
     let (mut remarks, mut obstacles) = (Vec::new(), Vec::new());
-    for round in [Round::Statements, Round::Reductions, Round::Guarded] {
-        let is_exact = obstacles.iter().any(|found: &(Origin, _)| found.1 == Obstacle::Subnormals);
-        if round == Round::Guarded && (!is_exact || cx.optimises_for_size(func)) {
-            break;
+    // The blocks whose stores may overlap, and whether any pack might flush.
+    let (mut overlapping, mut flushing) = (Vec::new(), false);
+    for round in [Round::Statements, Round::Reductions, Round::Checked, Round::Guarded] {
+        let is_needed = match round {
+            Round::Statements | Round::Reductions => true,
+            _ if cx.optimises_for_size(func) => false,
+            Round::Checked => !overlapping.is_empty() && cx.options.level != OptLevel::O1,
+            Round::Guarded => flushing,
+        };
+        if !is_needed {
+            continue;
         }
-        // The scalar copy of a vectorised loop is what runs after a flush.
+        // The scalar copy of a vectorised loop is what runs after a failed check or a flush.
         let is_copy = |lp| forest.hints(func, lp).is_some_and(|hints| hints.vectorized);
-        let copies: Vec<Loop> =
-            forest.loops().filter(|&lp| round == Round::Guarded && is_copy(lp)).collect();
-        let is_wanted = |block| forest.loop_of(block).is_none_or(|lp| !copies.contains(&lp));
+        let copies: Vec<Loop> = forest.loops().filter(|&lp| is_copy(lp)).collect();
+        let is_own = |block| forest.loop_of(block).is_none_or(|lp| !copies.contains(&lp));
+        let is_wanted = |block| match round {
+            Round::Statements | Round::Reductions => true,
+            Round::Checked => overlapping.contains(&block),
+            Round::Guarded => is_own(block),
+        };
         let graph = search(func, &forest, cx, machine, round, is_wanted);
         let (packed, groups) = match round {
-            Round::Guarded => choose_guarded(&graph),
-            _ => choose(&graph, machine, round),
+            Round::Checked | Round::Guarded => guarded::choose(&graph),
+            _ => choose(&graph, machine),
         };
-        remarks.extend(groups.iter().map(|group| describe(&graph, group, round)));
-        let origin = |inst: Value| graph.func.inst(inst).details.origin;
-        obstacles.extend(graph.obstacles.iter().map(|&(inst, why)| (origin(inst), why)));
+        remarks.extend(groups.iter().map(|group| describe(&graph, group)));
+        for &(inst, why) in graph.obstacles.iter().filter(|_| !graph.is_guarded) {
+            let Some(block) = graph.func.block_of(inst).filter(|&at| is_own(at)) else { continue };
+            obstacles.push((graph.func.inst(inst).details.origin, why));
+            match why {
+                Obstacle::Overlap => overlapping.push(block),
+                Obstacle::Subnormals => flushing = true,
+            }
+        }
         if let Some(packed) = packed {
             *func = packed;
+            if round == Round::Checked {
+                forest = canonical::canonicalise_loops(func);
+            }
         }
     }
     if remarks.is_empty() {
         remarks.extend(obstacles.first().map(|&found| explain(found)));
     }
     for (kind, origin, text) in remarks {
+        // What an earlier run left scalar may pay once its loop is unrolled.
+        let pass = cx.pass;
+        cx.remarks.retain(|old| {
+            kind != RemarkKind::Passed
+                || (old.pass, old.kind, old.origin) != (pass, RemarkKind::Missed, origin)
+        });
         let is_told = |old: &heliac_opt::Remark| old.origin == origin && old.message == text;
         if !cx.remarks.iter().any(is_told) {
             cx.remark(kind, func, origin, text);
@@ -196,10 +227,14 @@ fn search<'a>(
     is_wanted: impl Fn(Block) -> bool,
 ) -> Graph<'a> {
     let mut graph = Graph::new(func, forest, cx, unit);
-    graph.may_flush |= round == Round::Guarded;
+    graph.is_guarded = matches!(round, Round::Checked | Round::Guarded);
+    if round == Round::Checked {
+        let wanted = graph.func.blocks().filter(|&block| is_wanted(block));
+        wanted.for_each(|block| graph.segments.is_checked[block] = true);
+    }
     match round {
-        Round::Statements | Round::Guarded => graph.seed_statements(is_wanted),
         Round::Reductions => graph.seed_reductions(is_wanted),
+        _ => graph.seed_statements(is_wanted),
     }
     graph
 }
@@ -221,29 +256,24 @@ fn is_worthwhile(graph: &Graph, group: &Group) -> bool {
 }
 
 /// The function with the groups that gain, if there are any, and those groups.
-fn choose(graph: &Graph, (_, pricer): Machine, round: Round) -> (Option<Function>, Vec<Group>) {
+fn choose(graph: &Graph, (_, pricer): Machine) -> (Option<Function>, Vec<Group>) {
     let mut groups = graph.groups();
-    groups.retain(|group| is_worthwhile(graph, group) && ordered(graph, [group], round).is_some());
+    groups.retain(|group| is_worthwhile(graph, group) && ordered(graph, [group]).is_some());
     groups.retain(|group| graph.func.may("packed statements", first_scalar(graph, group)));
     let is_clear = |group: &Group| {
-        let is_wide = |&id: &PackId| {
-            let pack = graph.get(id);
-            !graph.fits(graph.func.ty(pack.lanes[0]), pack.width)
-        };
-        group.estimate.saving() >= CLEAR_GAIN * group.estimate.scalar
-            && !group.packs.iter().any(is_wide)
+        group.estimate.saving() >= CLEAR_GAIN * group.estimate.scalar && !is_wide(graph, group)
     };
     let (mut chosen, mut doubtful): (Vec<Group>, Vec<Group>) =
         groups.into_iter().partition(is_clear);
-    while !chosen.is_empty() && ordered(graph, &chosen, round).is_none() {
+    while !chosen.is_empty() && ordered(graph, &chosen).is_none() {
         chosen.pop();
     }
-    let mut best = if chosen.is_empty() { None } else { packed(graph, &chosen, round) };
+    let mut best = if chosen.is_empty() { None } else { packed(graph, &chosen) };
     doubtful.sort_by(|a, b| b.estimate.saving().total_cmp(&a.estimate.saving()));
     let pricer = pricer.filter(|_| graph.func.all_insts().nth(MAX_PRICED_INSTS).is_none());
     let mut to_beat = None;
     for group in doubtful.into_iter().take(MAX_TRIALS) {
-        let Some(trial) = packed(graph, chosen.iter().chain([&group]), round) else { continue };
+        let Some(trial) = packed(graph, chosen.iter().chain([&group])) else { continue };
         let so_far = best.as_ref().unwrap_or(graph.func);
         let gains = match pricer {
             _ if lanewise::count_wide(&trial) > lanewise::count_wide(so_far) => false,
@@ -267,61 +297,49 @@ fn choose(graph: &Graph, (_, pricer): Machine, round: Round) -> (Option<Function
     (best, chosen)
 }
 
-/// The function with one group for each segment whose packs pay for a guard, and those groups.
-fn choose_guarded(graph: &Graph) -> (Option<Function>, Vec<Group>) {
-    let mut by_segment = std::collections::BTreeMap::<_, Group>::new();
-    for group in graph.groups().into_iter().filter(|group| is_worthwhile(graph, group)) {
-        let segment = graph.get(group.packs[0]).segment;
-        let is_inside = |&id: &PackId| {
-            let pack = graph.get(id);
-            pack.segment == segment
-                && !matches!(pack.shape, Shape::Phi(_) | Shape::Assembled)
-                && graph.fits(graph.func.ty(pack.lanes[0]), pack.width)
-        };
-        if group.packs.iter().all(is_inside) {
-            let vector = guard::CYCLES * graph.segments.get(segment).frequency;
-            let empty = Group { packs: Vec::new(), estimate: Estimate { scalar: 0.0, vector } };
-            let all = by_segment.entry(segment).or_insert(empty);
-            all.packs.extend(group.packs);
-            all.estimate.scalar += group.estimate.scalar;
-            all.estimate.vector += group.estimate.vector;
-        }
-    }
-    by_segment.retain(|&segment, group| {
-        group.estimate.saving() >= GUARDED_GAIN * group.estimate.scalar
-            && guard::can_guard(graph.func, graph.segments.get(segment))
-            && ordered(graph, [&*group], Round::Guarded).is_some()
-            && graph.func.may("packed statements", first_scalar(graph, group))
-    });
-    let groups: Vec<Group> = by_segment.into_values().collect();
-    (if groups.is_empty() { None } else { packed(graph, &groups, Round::Guarded) }, groups)
+fn is_wide(graph: &Graph, group: &Group) -> bool {
+    let mut packs = group.packs.iter().map(|&id| graph.get(id));
+    packs.any(|pack| !graph.fits(graph.func.ty(pack.lanes[0]), pack.width))
 }
 
-type Ordered = (Vec<PackId>, Table<PackId, bool>, order::Schedule);
+struct Ordered {
+    packs: Vec<PackId>,
+    is_kept: Table<PackId, bool>,
+    schedule: order::Schedule,
+    checks: BTreeMap<SegmentId, Vec<overlap::Check>>,
+}
 
-fn ordered<'g>(
-    graph: &Graph,
-    groups: impl IntoIterator<Item = &'g Group>,
-    round: Round,
-) -> Option<Ordered> {
+fn ordered<'g>(graph: &Graph, groups: impl IntoIterator<Item = &'g Group>) -> Option<Ordered> {
     let packs: Vec<PackId> = groups.into_iter().flat_map(|group| group.packs.clone()).collect();
     let mut is_kept = Table::default();
     packs.iter().for_each(|&id| is_kept[id] = true);
-    let schedule = order::schedule(graph, &packs, &is_kept, round == Round::Guarded)?;
-    Some((packs, is_kept, schedule))
+    let (schedule, mut checks) = (order::schedule(graph, &packs, &is_kept)?, BTreeMap::new());
+    for (&id, steps) in &schedule {
+        if graph.segments.is_checked[graph.segments.get(id).block] {
+            checks.insert(id, overlap::checks(graph, id, steps, &is_kept)?);
+        }
+    }
+    Some(Ordered { packs, is_kept, schedule, checks })
 }
 
-fn packed<'g>(
-    graph: &Graph,
-    groups: impl IntoIterator<Item = &'g Group>,
-    round: Round,
-) -> Option<Function> {
-    let (packs, is_kept, schedule) = ordered(graph, groups, round)?;
+fn packed<'g>(graph: &Graph, groups: impl IntoIterator<Item = &'g Group>) -> Option<Function> {
+    let Ordered { packs, is_kept, schedule, checks } = ordered(graph, groups)?;
     let first_new = Value::from_index(graph.func.value_count());
-    let mut func = emit::emit(graph, &packs, &is_kept, &schedule);
+    let mut func = emit::emit(graph, &packs, &is_kept, &schedule, &checks);
     cleanup::remove_dead_code(&mut func);
     lanewise::lower_packs(&mut func, graph.cx, first_new);
-    cleanup::merge_common_values(&mut func, graph.cx.module);
+    let mut has_unswitched = false;
+    for (&id, checks) in &checks {
+        if schedule[&id][0] != order::Step::ClearFlags && overlap::can_leave_loop(graph, id, checks)
+        {
+            overlap::unswitch(&mut func, graph.segments.get(id).block);
+            has_unswitched = true;
+        }
+    }
+    match has_unswitched {
+        true => cleanup::clean_up(&mut func, graph.cx.module),
+        false => cleanup::merge_common_values(&mut func, graph.cx.module),
+    }
     Some(func)
 }
 
@@ -353,7 +371,7 @@ fn first_scalar(graph: &Graph, group: &Group) -> Value {
 
 type Remark = (RemarkKind, Origin, String);
 
-fn describe(graph: &Graph, group: &Group, round: Round) -> Remark {
+fn describe(graph: &Graph, group: &Group) -> Remark {
     let packs = || group.packs.iter().map(|&id| graph.get(id));
     let is_complex = |term: &sums::Term| !matches!(term, sums::Term::Plain(_));
     let has = |test: &dyn Fn(&Shape) -> bool| packs().any(|pack| test(&pack.shape));
@@ -372,9 +390,11 @@ fn describe(graph: &Graph, group: &Group, round: Round) -> Remark {
     let width = packs().map(|pack| pack.width).max().unwrap_or(0);
     let gain = group.estimate.scalar / group.estimate.vector.max(1.0);
     let measure = if graph.cx.optimises_for_size(graph.func) { "small" } else { "fast" };
-    let guard = match round {
-        Round::Guarded => "; a scalar copy runs if Helium flushes a subnormal number",
-        _ => "",
+    let guard = match (group.checks > 0, graph.may_flush_in(&group.packs)) {
+        (true, true) => "; a scalar copy runs if the pointers overlap, or a subnormal is flushed",
+        (true, false) => "; a scalar copy runs if the pointers overlap",
+        (false, true) => "; a scalar copy runs if Helium flushes a subnormal number",
+        (false, false) => "",
     };
     let text = format!(
         "packed straight-line code into {width} lanes: {what}; modelled as {gain:.1} times as \
@@ -390,8 +410,8 @@ fn explain((origin, obstacle): (Origin, Obstacle)) -> Remark {
              allows flushing"
         }
         Obstacle::Overlap => {
-            "a statement may read what the one before it stores; declare the pointers `restrict`, \
-             or load everything first"
+            "a statement may read what the one before it stores, and a check would not pay; \
+             declare the pointers `restrict`, or load everything first"
         }
     };
     let text = format!("straight-line code not packed: {why}");

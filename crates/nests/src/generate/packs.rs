@@ -61,9 +61,10 @@ impl Generator<'_> {
     pub fn straight_line(&mut self) -> String {
         let lanes = self.choices.pick(&[4, 4, 8, 16, 2, 3, 6, 12, 5]);
         let is_float = self.buffers[3].is_float();
-        let body = match self.choices.below(9) {
+        let body = match self.choices.below(12) {
             0 | 1 => return self.variables_in_step(lanes.max(4)),
             8 if !is_float => return self.legs(),
+            9..=11 if self.buffers[3].kind != 'h' => self.updated_row(lanes.max(4)),
             2 => self.written_out_sum(2 * lanes),
             3 if is_float => self.complex_rows(lanes.div_ceil(2)),
             3 if self.buffers.iter().all(|buffer| !buffer.is_float()) => self.gnu_vectors(),
@@ -219,6 +220,19 @@ impl Generator<'_> {
         self.stored_row(&values)
     }
 
+    /// Adds to each element of a row in turn. The row may stay in one place while its inputs move.
+    fn updated_row(&mut self, lanes: usize) -> String {
+        let (element, place) = (self.buffers[3], self.choices.pick(&["j", "m"]));
+        let update = |(lane, value): (usize, String)| {
+            let own = format!("AT(3, p3 + {place} + {lane})");
+            match element.is_float() {
+                true => format!("{own} = {value} - {own};\n"),
+                false => format!("{own} = (uint32_t){own} + {value};\n"),
+            }
+        };
+        self.lanes_of_value(lanes).into_iter().enumerate().map(update).collect()
+    }
+
     /// Stores the values, each as it is made or all at the end, and may use one of them again.
     fn stored_row(&mut self, values: &[String]) -> String {
         let mut places = self.places(&[3]);
@@ -355,7 +369,7 @@ impl Generator<'_> {
             "(A * 3 + B) >> 2",
             "__builtin_elementwise_min(A + B, (W){0} + 100)",
             "__builtin_elementwise_max(A, B) - __builtin_elementwise_min(A, B)",
-            "(A * (k & 63) + 8) >> 4",
+            "(A * (int8_t)(k & 63) + 8) >> 4",
             "A / 7 + (A > B)",
             "A * B",
         ]);

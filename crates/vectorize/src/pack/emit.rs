@@ -2,8 +2,10 @@
 
 use super::addresses::plain_access;
 use super::graph::{Graph, Layout, Pack, PackId, Reduction, Shape};
-use super::guard::Guard;
+use super::guard::{self, Guard};
 use super::order::{Schedule, Step};
+use super::overlap::{self, Check};
+use super::segments::SegmentId;
 use super::sums::{Signed, Term};
 use crate::expr::Rotation;
 use heliac_ir::{
@@ -11,6 +13,7 @@ use heliac_ir::{
     Position, Table, Type, Value,
 };
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 struct Emitter<'a> {
     graph: &'a Graph<'a>,
@@ -25,50 +28,72 @@ pub fn emit(
     packs: &[PackId],
     is_kept: &Table<PackId, bool>,
     schedule: &Schedule,
+    checks: &BTreeMap<SegmentId, Vec<Check>>,
 ) -> Function {
     let mut func = graph.func.clone();
+    let conditions: BTreeMap<SegmentId, Vec<Value>> =
+        checks.iter().map(|(&id, all)| (id, overlap::write(&mut func, graph, id, all))).collect();
+    for (&segment, _) in schedule.iter().filter(|(_, steps)| steps[0] == Step::ClearFlags) {
+        if let Some(blocks) = guard::around_loop(graph, segment) {
+            guard::clear_flags_around(&mut func, blocks);
+        }
+    }
     let entry = func.entry();
     let b = Builder::at_end(&mut func, entry);
     let mut emitter = Emitter { graph, is_kept, b, made: FxHashMap::default() };
-    let phis = || {
-        packs.iter().filter_map(|&id| match &graph.get(id).shape {
-            Shape::Phi(sources) => Some((id, graph.get(id), sources)),
-            _ => None,
-        })
-    };
-    for (id, pack, _) in phis() {
+    let all = || packs.iter().map(|&id| (id, graph.get(id)));
+    let phis = || all().filter(|(_, pack)| matches!(pack.shape, Shape::Phi(_)));
+    for (id, pack) in phis() {
         let (block, ty) = (graph.segments.get(pack.segment).block, emitter.type_of(pack));
         let phi = emitter.b.phi(block, ty, &[]);
         emitter.made.insert(id, phi);
     }
-    let mut guards = Vec::new();
+    let mut guards = BTreeMap::new();
     for (&segment, steps) in schedule {
-        emitter.b.at = Position::Before(graph.segments.get(segment).end);
+        // The guards of a loop may have been put between a segment and its end.
+        let last = graph.segments.get(segment).insts.last();
+        let end = last.and_then(|&last| emitter.b.func.next_inst(last));
+        let end = end.unwrap_or(graph.segments.get(segment).end);
+        emitter.b.at = Position::Before(end);
+        let conditions = conditions.get(&segment).map_or(&[][..], Vec::as_slice);
+        let is_guarded = steps[0] == Step::ClearFlags || !conditions.is_empty();
+        let mut shared = Vec::new();
+        if is_guarded {
+            shared = guard::shared(graph, segment, is_kept);
+            let span = (graph.segments.get(segment), end);
+            let guard = Guard::open(&mut emitter.b, span, &shared, conditions);
+            guards.insert(segment, guard);
+        }
         for &step in steps {
             match step {
-                Step::OpenGuard => {
-                    guards.push(Guard::open(&mut emitter.b, graph.segments.get(segment)))
+                Step::ClearFlags if guard::around_loop(graph, segment).is_some() => {}
+                Step::ClearFlags => {
+                    guards.get_mut(&segment).expect("it was opened").clear_flags(&mut emitter.b)
                 }
-                Step::TestGuard => {
+                Step::TestFlags => {
                     let vectors = emitter.last_to_flush(steps);
-                    guards.last_mut().expect("it was opened").test(&mut emitter.b, &vectors);
+                    guards.get_mut(&segment).expect("it was opened").test(&mut emitter.b, &vectors);
                 }
-                Step::Scalar(inst)
-                    if steps[0] == Step::OpenGuard
-                        && matches!(graph.func.inst(inst).op, Op::Alloca(_)) => {}
+                Step::Scalar(inst) if shared.contains(&inst) => {}
                 Step::Scalar(inst) => emitter.b.func.move_to(inst, emitter.b.at),
                 Step::Vector(id) => emitter.write(id),
             }
         }
     }
-    for (id, pack, sources) in phis() {
+    for (id, pack) in phis() {
+        // Guards have split blocks, so the scalars now have other predecessors.
+        let sources = emitter.b.func.inst(pack.lanes[0]).blocks.to_vec();
         for (&from, &operand) in sources.iter().zip(&pack.operands) {
-            emitter.b.at = Position::End(from);
-            let incoming = emitter.operand(operand);
+            let guard = guards.get(&pack.segment).filter(|guard| guard.join == from);
+            emitter.b.at = Position::End(guard.map_or(from, Guard::last_packed));
+            let mut incoming = emitter.operand(operand);
+            if let Some(guard) = guard {
+                incoming = guard.merge(&mut emitter.b, incoming, &graph.get(operand).lanes);
+            }
             emitter.b.func.set_incoming(emitter.made[&id], from, incoming);
         }
     }
-    guards.into_iter().for_each(|guard| guard.close(&mut emitter.b));
+    guards.into_values().for_each(|guard| guard.close(&mut emitter.b));
     emitter.replace_scalars(packs);
     func
 }

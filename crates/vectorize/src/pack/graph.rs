@@ -15,6 +15,7 @@ use heliac_opt::Context;
 use heliac_target::VectorUnit;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 id_type!(
     /// A [`Pack`].
@@ -112,8 +113,13 @@ pub struct Graph<'a> {
     pub obstacles: Vec<(Value, Obstacle)>,
     known: FxHashMap<(Vec<Value>, u32), PackId>,
     pub(super) scores: RefCell<FxHashMap<(Value, Value, u32), u32>>,
-    /// Flushing is allowed, or will be tested for.
-    pub may_flush: bool,
+    may_flush: bool,
+    /// Each segment with packs is to get a guard, so no pack serves another segment.
+    pub is_guarded: bool,
+    /// The instructions that may be packed only if that guard tests for a flush.
+    pub flushing: Table<Value, bool>,
+    /// Loads for which packs take an earlier one, with that one.
+    pub forwarded: BTreeMap<Value, Value>,
 }
 
 impl<'a> Graph<'a> {
@@ -139,6 +145,9 @@ impl<'a> Graph<'a> {
             known,
             scores,
             may_flush,
+            is_guarded: false,
+            flushing: Table::default(),
+            forwarded: BTreeMap::new(),
         }
     }
 
@@ -158,6 +167,11 @@ impl<'a> Graph<'a> {
         Some((self.owners[value]?, lane))
     }
 
+    /// Whether these packs need a test for flushes.
+    pub fn may_flush_in(&self, packs: &[PackId]) -> bool {
+        packs.iter().flat_map(|&id| &self.get(id).replaced).any(|&inst| self.flushing[inst])
+    }
+
     /// Adds a pack without operands yet.
     pub fn add(&mut self, lanes: &[Value], at: Demand, shape: Shape, replaced: &[Value]) -> PackId {
         let id = PackId::from_index(self.packs.len());
@@ -175,8 +189,19 @@ impl<'a> Graph<'a> {
         id
     }
 
+    /// What a pack of `segment` takes for an operand: itself, or an earlier load of the same place.
+    pub fn forward(&mut self, operand: Value, segment: SegmentId) -> Value {
+        let is_own = self.segments.of(operand) == Some(segment);
+        let Some(earlier) = self.segments.first_load(self.func, operand).filter(|_| is_own) else {
+            return operand;
+        };
+        self.forwarded.insert(operand, earlier);
+        earlier
+    }
+
     pub fn add_operand(&mut self, id: PackId, lanes: &[Value], at: Demand) {
-        let operand = self.pack(lanes, Demand { depth: at.depth + 1, ..at });
+        let lanes: Vec<Value> = lanes.iter().map(|&lane| self.forward(lane, at.segment)).collect();
+        let operand = self.pack(&lanes, Demand { depth: at.depth + 1, ..at });
         self.packs[id.index()].operands.push(operand);
     }
 
@@ -220,8 +245,15 @@ impl<'a> Graph<'a> {
 
     fn may_serve(&self, segment: SegmentId, at: Demand) -> bool {
         segment == at.segment
-            || self.segments.get(segment).is_unit_on
-            || !self.segments.has_barrier_between(self.func, segment, at.segment)
+            || !self.is_guarded
+                && (self.segments.get(segment).is_unit_on
+                    || !self.segments.has_barrier_between(self.func, segment, at.segment))
+    }
+
+    pub fn is_whole_loop(&self, segment: SegmentId) -> bool {
+        let block = self.segments.get(segment).block;
+        self.segments.first(block) == self.segments.last(block)
+            && self.forest.headed_by(block).is_some_and(|lp| self.forest.blocks(lp).len() == 1)
     }
 
     /// Whether no lane has to wait for one of `members`.
@@ -301,11 +333,13 @@ impl<'a> Graph<'a> {
         let (ty, segment) = (func.ty(lanes[0]), self.segments.first(block));
         let sources = func.inst(lanes[0]).blocks.to_vec();
         if !(lanes.iter().all(is_free)
+            && (!self.is_guarded || segment == at.segment && self.is_whole_loop(segment))
             && !self.segments.get(segment).is_closed
             && ty != Type::I1
             && self.fits(ty, at.width)
             && sources.iter().all(|&from| func.inst(func.terminator(from)).is_branch())
-            && sources.iter().all(|&from| self.may_serve(self.segments.last(from), at)))
+            && (self.is_guarded
+                || sources.iter().all(|&from| self.may_serve(self.segments.last(from), at))))
         {
             return None;
         }
@@ -313,7 +347,10 @@ impl<'a> Graph<'a> {
         for from in sources {
             let incoming = lanes.iter().filter_map(|&phi| self.func.inst(phi).incoming(from));
             let incoming: Vec<Value> = incoming.collect();
-            self.add_operand(id, &incoming, Demand { segment: self.segments.last(from), ..at });
+            // Ahead of a guarded loop, its first values are only moved into their lanes.
+            let depth = if self.is_guarded && from != block { MAX_DEPTH } else { at.depth };
+            let at = Demand { segment: self.segments.last(from), depth, ..at };
+            self.add_operand(id, &incoming, at);
         }
         Some(id)
     }
@@ -366,8 +403,9 @@ impl<'a> Graph<'a> {
             || is_ordinary && is_whole && op == Op::Binary(BinOp::FMul);
         if !is_exact {
             self.obstacles.push((inst, Obstacle::Subnormals));
+            self.flushing[inst] = true;
         }
-        is_exact
+        is_exact || self.is_guarded
     }
 
     /// Whether an instruction could become part of a pack in `segment`.

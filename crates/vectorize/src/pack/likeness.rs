@@ -64,6 +64,7 @@ impl Graph<'_> {
         }
         match (op, self.address(a).zip(self.address(b))) {
             (Op::Load(_), Some((first, second))) if second.follows(first) => IN_ORDER,
+            (Op::Load(_), Some((first, second))) if self.is_guarded && second == first => SAME,
             (Op::Load(_), Some((first, second))) if second.base == first.base => RELATED,
             (Op::Phi, _) => RELATED,
             (Op::Load(_) | Op::Call(_), _) => ALIKE,

@@ -15,8 +15,8 @@ pub enum Step {
     Scalar(Value),
     Vector(PackId),
     /// Clearing the flags that note a flush, and testing them.
-    OpenGuard,
-    TestGuard,
+    ClearFlags,
+    TestFlags,
 }
 
 /// The steps of each segment that has a pack.
@@ -38,7 +38,6 @@ pub fn schedule(
     graph: &Graph,
     packs: &[PackId],
     is_kept: &Table<PackId, bool>,
-    is_guarded: bool,
 ) -> Option<Schedule> {
     let mut by_segment: BTreeMap<SegmentId, Vec<PackId>> = BTreeMap::new();
     for &id in packs.iter().filter(|&&id| !matches!(graph.get(id).shape, Shape::Phi(_))) {
@@ -47,20 +46,20 @@ pub fn schedule(
     let order = |(segment, packs): (SegmentId, Vec<PackId>)| {
         let (readers, is_done, steps) = Default::default();
         let scheduler = Scheduler { graph, is_kept, segment, readers, is_done, steps };
-        Some((segment, scheduler.run(&packs, is_guarded)?))
+        Some((segment, scheduler.run(&packs)?))
     };
     by_segment.into_iter().map(order).collect()
 }
 
 impl Scheduler<'_> {
-    fn run(mut self, packs: &[PackId], is_guarded: bool) -> Option<Vec<Step>> {
+    fn run(mut self, packs: &[PackId]) -> Option<Vec<Step>> {
         let (graph, func) = (self.graph, &*self.graph.func);
         for &id in packs.iter().filter(|&&id| matches!(graph.get(id).shape, Shape::Load(_))) {
             for &load in &graph.get(id).lanes {
                 self.readers.entry(load).or_default().push(id);
             }
         }
-        if is_guarded {
+        if graph.may_flush_in(packs) {
             self.compute_first(packs)?;
         }
         let insts = &graph.segments.get(self.segment).insts;
@@ -94,7 +93,7 @@ impl Scheduler<'_> {
     fn compute_first(&mut self, packs: &[PackId]) -> Option<()> {
         let (graph, func) = (self.graph, &*self.graph.func);
         let stores = |id: &&PackId| matches!(graph.get(**id).shape, Shape::Store(_));
-        self.steps.push(Step::OpenGuard);
+        self.steps.push(Step::ClearFlags);
         for &id in packs.iter().filter(|id| !stores(id)) {
             self.visit(Step::Vector(id))?;
         }
@@ -113,7 +112,7 @@ impl Scheduler<'_> {
                 .all(|&lane| plain_access(func, lane).is_none() || is_harmless(lane)),
             _ => true,
         };
-        self.steps.iter().all(is_safe).then(|| self.steps.push(Step::TestGuard))
+        self.steps.iter().all(is_safe).then(|| self.steps.push(Step::TestFlags))
     }
 
     fn owner(&self, inst: Value) -> Option<PackId> {
@@ -149,7 +148,7 @@ impl Scheduler<'_> {
             (graph.segments.of(value) == Some(self.segment)).then_some(step)
         };
         let accesses = match step {
-            Step::OpenGuard | Step::TestGuard => Vec::new(),
+            Step::ClearFlags | Step::TestFlags => Vec::new(),
             Step::Scalar(inst) => {
                 needs.extend(func.args(inst).iter().filter_map(|&arg| maker(arg)));
                 vec![inst]

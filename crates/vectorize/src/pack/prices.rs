@@ -27,10 +27,13 @@ const DETOUR: f64 = 6.0;
 const MAX_TRIALS: usize = 400;
 
 /// Packs that share values, and so gain or lose together.
+#[derive(Default)]
 pub struct Group {
     /// Those that are kept, in the order in which they were found.
     pub packs: Vec<PackId>,
     pub estimate: Estimate,
+    /// How many checks for overlap they need.
+    pub checks: usize,
 }
 
 /// Weighted by how often each block runs.
@@ -110,7 +113,7 @@ impl Graph<'_> {
             }
         }
         packs.sort();
-        Group { estimate: self.estimate(&packs, &is_kept), packs }
+        Group { estimate: self.estimate(&packs, &is_kept), packs, checks: 0 }
     }
 
     fn for_size(&self) -> bool {

@@ -159,7 +159,7 @@ impl Graph<'_> {
         }
         let Some(layout) = self.layout(stores, width) else { return };
         if !self.are_independent(stores, stores) {
-            let is_plain = computes && layout == super::graph::Layout::Contiguous;
+            let is_plain = computes && !matches!(layout, super::graph::Layout::Scattered(_));
             self.obstacles.extend(is_plain.then_some((stores[0], Obstacle::Overlap)));
             return;
         }

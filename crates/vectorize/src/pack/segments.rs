@@ -1,6 +1,6 @@
 //! The runs of instructions within which statements may be reordered, and what orders them.
 
-use super::addresses::Addresses;
+use super::addresses::{Addresses, plain_access};
 use heliac_analysis::{Loop, LoopForest, may_alias};
 use heliac_ir::{
     BinOp, Block, Flags, Function, Id, Intrinsic, ModuleInfo, Op, Ordering, Table, Type, Value,
@@ -40,6 +40,8 @@ struct Dependences {
     accesses: Vec<Vec<Value>>,
     /// A row of bits for each: all that it must follow, however indirectly.
     ancestors: Vec<Vec<u64>>,
+    /// Where overlap is to be checked, whether each could be computed ahead of the segment.
+    is_early: Vec<bool>,
 }
 
 pub struct Segments<'a> {
@@ -49,6 +51,9 @@ pub struct Segments<'a> {
     /// The first and the last of each block.
     of_block: Table<Block, Option<[SegmentId; 2]>>,
     pub addresses: Addresses,
+    /// The blocks whose accesses through different pointers are taken to be apart, as a check is to
+    /// show. This is set before any dependence is asked for.
+    pub is_checked: Table<Block, bool>,
 }
 
 /// Whether an instruction has effects that alias analysis does not describe.
@@ -99,8 +104,8 @@ impl<'a> Segments<'a> {
         module: &'a ModuleInfo,
         has_floats: bool,
     ) -> Self {
-        let (all, places, of_block, addresses) = Default::default();
-        let mut segments = Self { module, all, places, of_block, addresses };
+        let (all, places, of_block, addresses, is_checked) = Default::default();
+        let mut segments = Self { module, all, places, of_block, addresses, is_checked };
         let closed: Vec<Loop> = forest.loops().filter(|&lp| is_closed(func, forest, lp)).collect();
         for &block in forest.dominators().reverse_postorder() {
             let above = forest.dominators().idom(block);
@@ -211,6 +216,45 @@ impl<'a> Segments<'a> {
         }
     }
 
+    /// Whether two instructions of one segment may meet, but have no dependence: that needs a check.
+    pub fn is_assumed_apart(&self, func: &Function, a: Value, b: Value) -> bool {
+        let writes = |inst: Value| func.inst(inst).memory_effects().writes;
+        let Some(id) = self.of(a).filter(|_| writes(a) || writes(b)) else { return false };
+        self.can_check(func, id, &self.dependences(func, id).is_early, [a, b])
+            && self.may_meet(func, a, b)
+    }
+
+    /// Where overlap is to be checked, the first load of the segment that gives what `load` does.
+    pub fn first_load(&self, func: &Function, load: Value) -> Option<Value> {
+        let is_load = |inst: Value| matches!(func.op(inst), Some(Op::Load(_)));
+        let (id, position) = self.places[load].filter(|_| is_load(load))?;
+        let segment = Some(self.get(id)).filter(|own| self.is_checked[own.block])?;
+        let address = self.addresses.of(func, load)?;
+        let last_store = self.accesses_before(func, load).last();
+        let start = last_store.map_or(0, |&store| self.position(store));
+        segment.insts[start..position].iter().copied().find(|&other| {
+            is_load(other)
+                && func.ty(other) == func.ty(load)
+                && self.addresses.of(func, other) == Some(address)
+        })
+    }
+
+    fn can_check(
+        &self,
+        func: &Function,
+        id: SegmentId,
+        is_early: &[bool],
+        pair: [Value; 2],
+    ) -> bool {
+        let base = |access: Value| {
+            let (_, pointer) = plain_access(func, access)?;
+            let is_known = self.of(pointer) != Some(id) || is_early[self.position(pointer)];
+            Some(self.addresses.of(func, access).filter(|_| is_known)?.base)
+        };
+        self.is_checked[self.get(id).block]
+            && base(pair[0]).zip(base(pair[1])).is_some_and(|(a, b)| a != b)
+    }
+
     fn may_meet(&self, func: &Function, a: Value, b: Value) -> bool {
         match (self.addresses.of(func, a), self.addresses.of(func, b)) {
             (Some(a), Some(b)) if a.base == b.base => a.overlaps(b),
@@ -221,7 +265,8 @@ impl<'a> Segments<'a> {
     fn dependences(&self, func: &Function, id: SegmentId) -> &Dependences {
         let segment = self.get(id);
         segment.dependences.get_or_init(|| {
-            let mut found = Dependences { accesses: Vec::new(), ancestors: Vec::new() };
+            let (accesses, ancestors, is_early) = Default::default();
+            let mut found = Dependences { accesses, ancestors, is_early };
             let mut seen: Vec<(Value, bool)> = Vec::new();
             for (position, &inst) in segment.insts.iter().enumerate() {
                 let (effects, mut before) = (func.inst(inst).memory_effects(), Vec::new());
@@ -230,6 +275,18 @@ impl<'a> Segments<'a> {
                     let rivals = rivals.map(|&(other, _)| other);
                     before.extend(rivals.filter(|&other| self.may_meet(func, other, inst)));
                     seen.push((inst, effects.writes));
+                }
+                if self.is_checked[segment.block] {
+                    let is_early = |&arg: &Value| {
+                        self.of(arg) != Some(id) || found.is_early[self.position(arg)]
+                    };
+                    let is_early = before.is_empty()
+                        && !func.inst(inst).has_side_effects()
+                        && !matches!(func.op(inst), Some(Op::Alloca(_) | Op::Freeze))
+                        && func.args(inst).iter().all(is_early);
+                    found.is_early.push(is_early);
+                    before
+                        .retain(|&other| !self.can_check(func, id, &found.is_early, [other, inst]));
                 }
                 let mut row = vec![0u64; position / 64 + 1];
                 let sources = func.args(inst).iter().chain(&before);

@@ -227,6 +227,7 @@ impl Graph<'_> {
                     && !self.fits(self.func.ty(term), 2 * at.width)
                     && self.is_free(term, at.segment)
                 {
+                    let [a, b] = [a, b].map(|factor| self.forward(factor, at.segment));
                     found.extend([(index, a, b, subtracts), (index, b, a, subtracts)]);
                 }
             }
