@@ -1,8 +1,9 @@
-//! Calls of the C library that are an instruction or two, although they may set `errno`.
+//! Calls of the C library that are a few instructions, although they may set `errno`.
 //!
 //! ```text
 //! lrintf(x)   =>   fptosi.sat(rint(x))
 //! sqrtf(x)    =>   x < 0 ? sqrtf(x) : sqrt(x)
+//! memcmp(p, q, 6) == 0   =>   (word(p) ^ word(q) | half(p + 4) ^ half(q + 4)) == 0
 //! ```
 //!
 //! C leaves the result of `lrint` and `lround` open where it is out of range, and need not report
@@ -10,8 +11,13 @@
 
 use crate::Context;
 use heliac_ir::{
-    Builder, Flags, FloatPred, FnFlags, Function, GlobalKind, Intrinsic, Op, Position, Type, Value,
+    BinOp, Builder, Flags, FloatPred, FnFlags, Function, GlobalKind, IntPred, Intrinsic, Op,
+    Position, Symbol, Type, Value,
 };
+use heliac_target::{Transfer, TransferKind};
+
+/// The most loads of each operand that a `memcmp` becomes.
+const MAX_PIECES: usize = 4;
 
 const ROUTINES: [(&str, Type, Intrinsic); 6] = [
     ("lrintf", Type::Float, Intrinsic::Lrint),
@@ -35,29 +41,80 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context) {
             Some(Intrinsic::Lrint) => convert(func, cx, inst, Intrinsic::Rint),
             Some(Intrinsic::Lround) => convert(func, cx, inst, Intrinsic::Round),
             Some(_) if !cx.optimises_for_size(func) => take_root(func, cx, inst),
-            _ => {}
+            Some(_) => {}
+            None => _ = compare_bytes(func, cx, inst),
         }
     }
 }
 
-fn library_routine(func: &Function, cx: &Context, call: Value) -> Option<Intrinsic> {
-    let (Op::Call(signature), &[operand, _]) = (func.inst(call).op, func.args(call)) else {
-        return None;
+/// Whether a call of `name` means the C library's routine, and may be replaced.
+fn is_library_call(func: &Function, cx: &Context, call: Value, name: Symbol) -> bool {
+    let (Op::Call(signature), Some(block)) = (func.inst(call).op, func.block_of(call)) else {
+        return false;
     };
-    let name = func.direct_callee(call)?;
-    let &(_, ty, routine) = ROUTINES.iter().find(|routine| routine.0 == name.as_str())?;
     let own = &func.signature.attrs;
     let is_switched_off = own.string("no-builtins").is_some()
         || own.string(&format!("no-builtin-{name}")).is_some()
         || signature.attrs.other.iter().any(|attribute| attribute.as_str() == "nobuiltin");
-    let is_declared =
-        matches!(cx.module.globals.get(&name)?.kind, GlobalKind::Function { defined: false, .. });
-    let result = if routine == Intrinsic::Sqrt { ty } else { Type::I32 };
+    let kind = cx.module.globals.get(&name).map(|global| &global.kind);
     let is_plain = !func.inst(call).is_invoke()
         && !func.flags(call).contains(Flags::MUSTTAIL)
-        && !func.inst(func.terminator(func.block_of(call)?)).flags().contains(Flags::COLD);
+        && !func.inst(func.terminator(block)).flags().contains(Flags::COLD);
+    is_plain
+        && !is_switched_off
+        && matches!(kind, Some(GlobalKind::Function { defined: false, .. }))
+}
+
+fn library_routine(func: &Function, cx: &Context, call: Value) -> Option<Intrinsic> {
+    let (Op::Call(_), &[operand, _]) = (func.inst(call).op, func.args(call)) else {
+        return None;
+    };
+    let name = func.direct_callee(call)?;
+    let &(_, ty, routine) = ROUTINES.iter().find(|routine| routine.0 == name.as_str())?;
+    let result = if routine == Intrinsic::Sqrt { ty } else { Type::I32 };
     let suits = func.ty(operand) == ty && func.ty(call) == result;
-    (suits && is_plain && is_declared && !is_switched_off).then_some(routine)
+    (suits && is_library_call(func, cx, call, name)).then_some(routine)
+}
+
+/// Writes out a short `memcmp` that is only asked whether its operands are equal. It takes the pieces
+/// in which the target would copy as many bytes.
+fn compare_bytes(func: &mut Function, cx: &Context, call: Value) -> Option<()> {
+    let (Op::Call(_), &[left, right, length, _]) = (func.inst(call).op, func.args(call)) else {
+        return None;
+    };
+    let name =
+        func.direct_callee(call).filter(|name| matches!(name.as_str(), "memcmp" | "bcmp"))?;
+    let tests_equality = |&user: &Value| matches!(func.as_icmp(user), Some((IntPred::Eq | IntPred::Ne, _, zero)) if func.is_zero(zero));
+    if [left, right, call].map(|value| func.ty(value)) != [Type::Ptr, Type::Ptr, Type::I32]
+        || !func.users(call).iter().all(tests_equality)
+        || !is_library_call(func, cx, call, name)
+    {
+        return None;
+    }
+    let (kind, bytes) = (TransferKind::Copy, func.as_uint(length)?.try_into().ok()?);
+    let copy = Transfer { kind, bytes, align: 1, for_size: false, may_use_vectors: false };
+    let pieces = cx.target.inline_transfer(copy)?;
+    let most = if cx.optimises_for_size(func) { 1 } else { MAX_PIECES };
+    if !(1..=most).contains(&pieces.len())
+        || !pieces.iter().all(|piece| matches!(piece.1, Type::Int(..=32)))
+        || !func.may("replaced a library call", call)
+    {
+        return None;
+    }
+    let (mut b, mut differences) = (Builder::before(func, call), None);
+    for (offset, ty) in pieces {
+        let [own, other] = [left, right].map(|base| {
+            let offset = b.i32(offset as i32);
+            let address = b.ptr_add(base, offset);
+            let piece = b.load(ty, address, 1);
+            b.resize(piece, Type::I32, false)
+        });
+        let new = b.binary(BinOp::Xor, own, other);
+        differences = Some(differences.map_or(new, |old| b.binary(BinOp::Or, old, new)));
+    }
+    func.note_inexact(call);
+    func.replace(call, differences?);
+    Some(())
 }
 
 /// `op` of the call's operand, just before the call, if the core has an instruction for that.
