@@ -29,6 +29,7 @@ NOINLINE int find_byte(int key, int n) {
   return -1;
 }
 
+// remark: tests in each pass
 NOINLINE int find_last(int key, int n) {
   while (n--) if (a[n] == key) break;
   return n;

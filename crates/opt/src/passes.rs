@@ -104,7 +104,7 @@ pub static PASSES: &[Pass] = &[
     },
     Pass {
         name: "builtins",
-        description: "Replace calls of `lrint`, `lround` and `sqrt` by the core's instructions",
+        description: "Replace calls of `lrint`, `lround`, `sqrt` and `memcmp` by instructions",
         needs: Form::Any,
         run: EachFunction(crate::builtins::run),
     },
@@ -113,6 +113,24 @@ pub static PASSES: &[Pass] = &[
         description: "Replace divisions by constants, and roundings in `double`, with no change of result",
         needs: Form::Any,
         run: EachFunction(crate::exact_floats::run),
+    },
+    Pass {
+        name: "reciprocals",
+        description: "Let divisions by one value share its reciprocal, under `-ffast-math`",
+        needs: Form::Any,
+        run: EachFunction(crate::reciprocals::share),
+    },
+    Pass {
+        name: "distribute",
+        description: "Split a loop whose independent sums do not fit in registers",
+        needs: Form::ClosedLoops,
+        run: EachFunction(crate::distribute::run),
+    },
+    Pass {
+        name: "rotate",
+        description: "Move the test of a loop's counter from its header to its latch",
+        needs: Form::ClosedLoops,
+        run: EachFunction(crate::rotate::run),
     },
     Pass {
         name: "sink-splats",
@@ -268,6 +286,7 @@ const PIPELINE: &[&str] = &[
     "generic-vectors",
     "sink-splats",
     "narrow-counters",
+    "rotate",
     "unroll-early",
     "inline-transfers",
     "clean-up",
@@ -275,6 +294,8 @@ const PIPELINE: &[&str] = &[
     "promote-memory",
     "unswitch",
     "idioms",
+    "reciprocals",
+    "distribute",
     "vectorize",
     "slp",
     "gathers",
@@ -298,6 +319,8 @@ const PIPELINE: &[&str] = &[
 #[rustfmt::skip]
 pub const ORDER: &[(&str, &str, &str)] = &[
     ("vectorize", "unroll", "an unrolled body hides the loop's shape"),
+    ("rotate", "vectorize", "a loop's count is that of its latch"),
+    ("promote-memory", "distribute", "sums in memory become variables"),
     ("vectorize", "gathers", "strided accesses become gathers, which may then step themselves"),
     ("vectorize", "slp", "a loop has more to put in lanes than one of its iterations"),
     ("slp", "unroll", "a packed loop is not unrolled"),
