@@ -9,6 +9,7 @@ mod library;
 mod obstacles;
 mod packs;
 mod places;
+mod reshaped;
 mod shapes;
 mod statements;
 mod values;

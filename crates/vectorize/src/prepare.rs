@@ -8,6 +8,7 @@ pub mod copy;
 pub mod fields;
 pub mod inline;
 pub mod members;
+mod packed_bits;
 pub mod reloads;
 pub mod split;
 mod totals;
@@ -22,5 +23,6 @@ pub fn simplify_variables(func: &mut Function, forest: &LoopForest, scope: Scope
         reloads::restore_loads(func, forest, lp);
         chosen::carry_elements(func, forest, lp);
         totals::join_accumulators(func, forest, lp);
+        packed_bits::place_fields(func, forest, lp);
     }
 }

@@ -18,7 +18,7 @@ impl Generator<'_> {
     pub fn application_loop(&mut self) -> String {
         self.counters.push(Int::new("i", 0, MAX_N));
         self.index_by(["i", "i", "i"], "i");
-        match self.choices.below(20) {
+        match self.choices.below(23) {
             0 | 1 => self.short_inner_loop(),
             2 => self.run_time_strides(),
             3 => self.modes(),
@@ -30,7 +30,10 @@ impl Generator<'_> {
             14 | 15 => self.parts_that_meet(),
             16 => self.overwritten_stores(),
             17 | 18 => self.butterfly_legs(),
-            _ => self.kept_elements(),
+            19 => self.kept_elements(),
+            20 => self.sums_of_rows(),
+            21 => self.tested_at_top(),
+            _ => self.packed_fields(),
         }
     }
 

@@ -18,6 +18,8 @@ const MAX_COUNT_COST: u32 = 6;
 const SHORT_BRANCH_REACH: u32 = 100;
 /// The most iterations that are unrolled before vectorising without a pragma.
 const MAX_EARLY_COPIES: u32 = 16;
+/// A longer array that one loop hands to the next would be spilled, and is left to the vectoriser.
+const MAX_SCALAR_BUFFER: u64 = 12;
 
 /// Unrolling that folds a third of a loop's work may leave this many times the usual size.
 const FOLDING_BOOST: u64 = 4;
@@ -109,6 +111,17 @@ pub(super) fn obstacle(evolution: &Evolution, lp: Loop) -> Option<&'static str> 
     }
 }
 
+/// Whether a local array is only walked by `lp` and by the loops beside it.
+fn is_buffer(evolution: &Evolution, lp: Loop, local: Value) -> bool {
+    let (func, forest) = (evolution.func, evolution.forest);
+    func.users(local).iter().all(|&user| match func.inst(user).op {
+        Op::Intrinsic(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) => true,
+        _ => forest
+            .loop_of_value(func, user)
+            .is_some_and(|own| forest.is_innermost(own) && forest.parent(own) == forest.parent(lp)),
+    })
+}
+
 fn is_lane_mask(func: &Function, inst: Value) -> bool {
     match func.op(inst) {
         Some(Op::Intrinsic(Intrinsic::Mve(op))) => op.vctp_lanes().is_some(),
@@ -138,9 +151,16 @@ impl<'a> Facts<'a> {
             let address = evolution.of(func.args(inst)[at])?;
             let Some(Base::Value(base)) = address.base() else { return None };
             let Some(Op::Alloca(ty)) = func.op(base) else { return None };
-            address.counts(forest.header(lp)).then(|| ty.size() / access.bytes().max(1))
+            address.counts(forest.header(lp)).then(|| (base, ty.size() / access.bytes().max(1)))
         };
-        let shortest_local = insts().filter_map(local_length).min();
+        let locals: Vec<(Value, u64)> = insts().filter_map(local_length).collect();
+        let has_lanes = cx.options.vectorize
+            && cx.target.vector_unit().is_some_and(|unit| unit.is_helium)
+            && func.may_add_vectors();
+        let may_promote = |&(local, length): &(Value, u64)| {
+            length <= MAX_ELEMENTS as u64
+                && !(has_lanes && length > MAX_SCALAR_BUFFER && is_buffer(evolution, lp, local))
+        };
         let varies = |outer| iterations.as_ref().is_some_and(|n| !evolution.is_invariant(n, outer));
         let leaving = forest.exit_blocks(func, lp).into_iter().map(|exit| {
             func.phis(exit).filter(|&phi| func.ty(phi) != heliac_ir::Type::Ptr).count()
@@ -169,8 +189,8 @@ impl<'a> Facts<'a> {
             evolution,
             lp,
             work: insts().filter(is_work).map(size).sum::<u64>().max(1),
-            indexes_local: shortest_local.is_some(),
-            may_promote: shortest_local.is_some_and(|length| length <= MAX_ELEMENTS as u64),
+            indexes_local: !locals.is_empty(),
+            may_promote: locals.iter().any(may_promote),
             preference,
             traits,
             iterations,
