@@ -56,7 +56,23 @@ pub struct Extents {
 /// A wider range of offsets would often hold the other buffers too, in a small memory.
 pub(super) const TIGHT_BITS: u32 = 13;
 
+/// Blocks of an array that are at most so many lengths apart, and shorter than so many bytes, lie
+/// side by side without wrapping. One test of their length then serves all pairs of them.
+const MAX_BLOCKS: i64 = 8;
+const SHORT_BLOCK: i64 = 1 << 27;
+
+/// How many times `distance` holds `length`, if that is a small whole number and `length` varies.
+fn blocks_between(distance: &Poly, length: &Poly) -> Option<i64> {
+    let is_it = |&count: &i64| length.times_int(count) == *distance;
+    length.as_int().is_none().then(|| (-MAX_BLOCKS..=MAX_BLOCKS).find(is_it))?
+}
+
 impl Pair<'_> {
+    fn is_short(&mut self, length: &Poly) -> Node {
+        let is_long = self.at_least(length, &Poly::int(32, SHORT_BLOCK));
+        self.graph.not(is_long)
+    }
+
     fn bodies(&self) -> Bodies {
         [self.stores, self.other].map(|group| group.path.last().map(|&lp| std::ptr::from_ref(lp)))
     }
@@ -94,6 +110,10 @@ impl Pair<'_> {
                 if self.non_negative(&gap.minus(length)) == Some(Graph::TRUE) {
                     return Some(holds);
                 }
+            }
+            if a.length == b.length && blocks_between(&ahead, &a.length).is_some_and(|n| n != 0) {
+                let is_short = self.is_short(&a.length);
+                return Some(self.graph.and(holds, is_short));
             }
             if self.nearly_always_meet([(&ahead, &a.length), (&behind, &b.length)]) {
                 return Some(Graph::FALSE);
@@ -145,11 +165,31 @@ impl Pair<'_> {
         stores.zip(others)
     }
 
+    /// The hull of extents that have one length, and lie whole lengths apart as the legs of an FFT do.
+    fn hull_of_blocks(&mut self, extents: &[Extent]) -> Option<Extent> {
+        let [first, _, ..] = extents else { return None };
+        let place = |own: &Extent| {
+            blocks_between(&own.start.minus(&first.start), &own.length)
+                .filter(|_| own.length == first.length)
+        };
+        let places: Vec<i64> = extents.iter().map(place).collect::<Option<_>>()?;
+        let (low, high) = (*places.iter().min()?, *places.iter().max()?);
+        let is_short = self.is_short(&first.length);
+        Some(Extent {
+            start: first.start.plus(&first.length.times_int(low)),
+            length: first.length.times_int(high - low + 1),
+            holds: extents.iter().fold(is_short, |all, own| self.graph.and(all, own.holds)),
+        })
+    }
+
     /// Groups that are reached lie in one object, so their distances are small numbers.
     fn hull(&mut self, groups: &[&Group]) -> Option<Extent> {
         let mut extents = Vec::new();
         for group in groups {
             extents.push(self.extent(group, Span::Nest)?);
+        }
+        if let Some(whole) = self.hull_of_blocks(&extents) {
+            return Some(whole);
         }
         let is_reached = |group: &Group| {
             !group.may_be_cut_short
