@@ -41,6 +41,19 @@ void window(s16 *o, const s16 *a, int n, int taps, int step) {
   }
 }
 
+// The step makes the inner loop one that the hardware counts. A comment defines no label.
+// remark: for the calls in which argument 4 is 2
+void stepped(s16 *o, const s16 *a, int n, int step) {
+  FOR(i, n) {
+    u32 sum = i;
+    for (int k = 0; k < n; k += step) {
+      __asm__("@ note: unrolled by the source");
+      sum = (sum * a[k] ^ sum >> 3) * a[k + 1] + a[k + 2] ^ a[k + 3] * a[k + 4] + (sum >> a[0] % 2u);
+    }
+    o[i] = sum;
+  }
+}
+
 int main(void) {
   for (volatile int n = 0; n < 24; n++) {
     int count = n;
@@ -54,6 +67,7 @@ int main(void) {
     [[clang::noinline]] window(third, left, count, 3, 1);
     [[clang::noinline]] window(left + 1, left, count, 3, 1);
     [[clang::noinline]] window(right, third, count, count + 1, 2);
+    [[clang::noinline]] stepped(third + 30, left, count, 2);
     SHOW(left), SHOW(right), SHOW(third);
   }
 }

@@ -25,7 +25,7 @@ pub fn remove(func: &mut Function, _: &mut Context) {
     }
 }
 
-fn is_comment(func: &Function, inst: Value) -> bool {
+pub(crate) fn is_comment(func: &Function, inst: Value) -> bool {
     let Op::Asm(asm) = func.inst(inst).op else { return false };
     let mut lines = asm.text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     asm.constraints.is_empty()

@@ -4,14 +4,15 @@
 //! fir(x, n, 4, 1); fir(y, m, taps, step);    =>    fir.1(x, n, 4, 1); fir(y, m, taps, step);
 //! ```
 //!
-//! The copy is made and cleaned up on trial. It stays if it is a tenth faster, and if the cycles
-//! that its calls are expected to save pay for its bytes. It keeps its parameters, and takes only
-//! the constants that its gain depends on, so that calls which differ in others can share it.
+//! The copy is made and cleaned up on trial. It stays if it is a tenth faster or gives an inner loop
+//! a known step, and if the cycles that its calls are expected to save pay for its bytes. It keeps its
+//! parameters, and takes only the constants that its gain depends on, so that calls which differ in
+//! others can share it.
 
 use super::{CallGraph, Site, is_final, may_change};
 use crate::passes::TargetOf;
 use crate::{Context, OptLevel, Options, Remark, RemarkKind, canonical, cleanup, expect};
-use heliac_analysis::{Evolution, Loop, LoopForest};
+use heliac_analysis::{Atom, Evolution, Loop, LoopForest};
 use heliac_ir::{
     Block, ConstKind, Constant, Decisions, Flags, FnFlags, Function, GlobalKind, Linkage, Module,
     ModuleInfo, Op, Symbol, Table, Value, Visibility,
@@ -44,6 +45,8 @@ const CONSTANT_DIVISOR: f64 = 4.0;
 const DIRECT_CALL: f64 = 6.0;
 const LOOP_SET_UP: f64 = 8.0;
 const LOOP_COUNTING: f64 = 1.0;
+/// The same for each iteration of a loop that the hardware can count once its step is known.
+const KNOWN_STEP: f64 = 4.0;
 /// The longest inner loop that is taken to be unrolled.
 const SHORT_LOOP: u128 = 16;
 
@@ -57,6 +60,8 @@ struct Trial {
     cycles: f64,
     /// With its short loops unrolled.
     bytes: f64,
+    /// An inner loop can now be counted. Its body is yet to shrink, so the gain is understated.
+    has_new_count: bool,
 }
 
 fn bytes(func: &Function) -> f64 {
@@ -66,7 +71,10 @@ fn bytes(func: &Function) -> f64 {
 /// Whether a second body with another name does all that the first does.
 fn may_copy(module: &Module, func: &Function) -> bool {
     let attrs = &func.signature.attrs;
-    let has_label = |inst| matches!(func.inst(inst).op, Op::Asm(asm) if asm.text.contains(':'));
+    let has_label = |inst| {
+        matches!(func.inst(inst).op, Op::Asm(asm) if asm.text.contains(':'))
+            && !crate::comments::is_comment(func, inst)
+    };
     is_final(module, func)
         && may_change(func)
         && !attrs.flags.contains(FnFlags::NOINLINE)
@@ -152,6 +160,11 @@ fn constant_count(evolution: &Evolution, lp: Loop) -> Option<u128> {
     Some(evolution.trip_count(lp)?.constant()?.into())
 }
 
+fn is_counted(evolution: &Evolution, lp: Loop) -> bool {
+    let mut divides = |atom: &Atom| matches!(atom, Atom::UDiv(_, by) if by.as_int().is_none());
+    evolution.trip_count(lp).is_some_and(|count| !count.backedges.any_atom(&mut divides))
+}
+
 /// The function that copies are made from, with what is known of its loops.
 struct Original<'a> {
     evolution: &'a Evolution<'a>,
@@ -203,7 +216,16 @@ impl Original<'_> {
                 }
             }
         }
-        Trial { copy, saved_cycles, cycles, bytes }
+        let mut has_new_count = false;
+        for lp in forest.loops().filter(|&lp| forest.is_innermost(lp) && forest.depth(lp) > 1) {
+            let own = own_forest.headed_by(forest.header(lp));
+            if own.is_some_and(|own| is_counted(&evolution, own)) && !is_counted(self.evolution, lp)
+            {
+                saved_cycles += weights[forest.header(lp)] * KNOWN_STEP;
+                has_new_count = true;
+            }
+        }
+        Trial { copy, saved_cycles, cycles, bytes, has_new_count }
     }
 
     /// What an instruction that stays in the copy gains, beyond what its cost shows.
@@ -227,7 +249,8 @@ impl Original<'_> {
     /// Those of a call's constants that are worth a copy, if any are.
     fn useful(&self, mut constants: Constants) -> Option<Constants> {
         let whole = self.try_with(&constants);
-        if whole.saved_cycles < LEAST_SPEED_UP * whole.cycles || whole.saved_cycles <= 0.0 {
+        let least = if whole.has_new_count { 0.0 } else { LEAST_SPEED_UP * whole.cycles };
+        if whole.saved_cycles < least || whole.saved_cycles <= 0.0 {
             return None;
         }
         // Trip counts scale the gain, so it is compared as a part of the time.
