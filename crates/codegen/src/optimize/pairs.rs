@@ -3,10 +3,17 @@
 //! It runs before write-back is formed, so that a pair can move its pointer, and again once
 //! the frame is laid out, for spills and arguments.
 
-use heliac_machine::{Guard, Inst, MachineFunction, Memory, Mods, Opcode, Operand, Traits};
+use heliac_ir::Id;
+use heliac_machine::{
+    Bank, BlockId, Guard, Inst, MachineFunction, Memory, Mods, Opcode, Operand, Reg, Traits,
+};
+use rustc_hash::FxHashSet;
 
 /// How many instructions the search for a partner looks through.
 const WINDOW: usize = 8;
+/// The same in a vector loop that names so few core registers that all could be live at once.
+const WIDE_WINDOW: usize = 24;
+const FEW_REGISTERS: usize = 14;
 
 /// The base, which is a register or a slot, the offset and the bytes of a plain access of words.
 fn as_words(inst: &Inst) -> Option<(Operand, i32, i32)> {
@@ -67,19 +74,41 @@ fn meeting(insts: &[Inst], first: usize, second: usize) -> Option<usize> {
 /// The later accesses that could join the one at `at` if their words were neighbours, each with the
 /// place of the pair.
 pub(crate) fn partners(insts: &[Inst], at: usize) -> impl Iterator<Item = (usize, usize)> + '_ {
-    let window = if as_word(&insts[at]).is_some() { WINDOW } else { 0 };
+    partners_within(insts, at, WINDOW)
+}
+
+fn partners_within(
+    insts: &[Inst],
+    at: usize,
+    window: usize,
+) -> impl Iterator<Item = (usize, usize)> + '_ {
+    let window = if as_word(&insts[at]).is_some() { window } else { 0 };
     let is_alike =
         move |&place: &usize| insts[place].op == insts[at].op && as_word(&insts[place]).is_some();
     let alike = (at + 1..insts.len()).take(window).filter(is_alike);
     alike.filter_map(move |place| Some((place, meeting(insts, at, place)?)))
 }
 
+fn window(func: &MachineFunction, block: BlockId) -> usize {
+    let insts = &func.blocks[block.index()].insts;
+    if !func.blocks[block.index()].successors().any(|next| next == block) {
+        return WINDOW;
+    }
+    let named = |bank| {
+        let all = insts.iter().flat_map(|inst| inst.uses().chain(inst.defs()));
+        all.filter(|&reg| func.bank(reg) == bank).collect::<FxHashSet<Reg>>().len()
+    };
+    let is_roomy = named(Bank::Vector) > 0 && named(Bank::Core) <= FEW_REGISTERS;
+    if is_roomy { WIDE_WINDOW } else { WINDOW }
+}
+
 pub(crate) fn pair_accesses(func: &mut MachineFunction) {
-    for block in &mut func.blocks {
+    for index in 0..func.blocks.len() {
+        let (window, block) = (window(func, BlockId::from_index(index)), &mut func.blocks[index]);
         let mut at = 0;
         while at < block.insts.len() {
             let insts = &block.insts;
-            let found = partners(insts, at)
+            let found = partners_within(insts, at, window)
                 .find_map(|(place, kept)| Some((place, kept, joined(&insts[at], &insts[place])?)))
                 .filter(|(.., pair)| func.decisions.allow("paired two accesses", pair.origin()));
             match found {
