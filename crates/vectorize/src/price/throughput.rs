@@ -200,6 +200,12 @@ fn work(func: &Function, inst: Value, free_mask: Option<Value>) -> Work {
         {
             Work::Scalar(ty.bits().div_ceil(32) + 1)
         }
+        // A move between the register banks, the conversion, and a wait for one of them.
+        Op::Cast(CastOp::SiToFp | CastOp::UiToFp | CastOp::FpToSi | CastOp::FpToUi)
+            if !is_vector =>
+        {
+            Work::Scalar(3)
+        }
         Op::Load(_) if ty == Type::Double => Work::Scalar(1),
         _ if !is_vector => Work::Scalar(ty.bits().div_ceil(32).max(1)),
         Op::Load(_)
