@@ -129,7 +129,11 @@ pub(crate) struct FunctionReport {
 
 /// What became of one function.
 struct Finished {
+    /// It has no body once it has code.
     function: Function,
+    /// How many values its passes made.
+    work: usize,
+    discouraged_calls: Vec<(Origin, String)>,
     subtarget: Subtarget,
     source_loops: Vec<OriginalLoop>,
     code: Option<CompiledFunction>,
@@ -253,9 +257,8 @@ fn run_module(
         Some(FunctionReport { name, profile_name, source_loops, code: finished.code.clone()? })
     };
     let functions = finished.iter().filter(|_| settings.wants_reports).filter_map(report).collect();
-    let calls =
-        |done: &Finished| heliac_codegen::legalize::discouraged_calls(&done.function, &info);
-    let discouraged_calls = finished.iter().flat_map(calls).collect();
+    let discouraged_calls =
+        finished.iter().flat_map(|done| done.discouraged_calls.clone()).collect();
     supervisor.start("write");
     let (text, info) = match goal {
         Goal::Ir => {
@@ -374,6 +377,8 @@ impl Job<'_> {
             supervisor.after(LEGALIZE, Stage::Ir(&function));
         }
         let mut finished = Finished {
+            work: function.value_count(),
+            discouraged_calls: heliac_codegen::legalize::discouraged_calls(&function, info),
             function,
             subtarget,
             source_loops: Vec::new(),
@@ -396,7 +401,8 @@ impl Job<'_> {
                 report_loops: settings.wants_reports,
                 function_number: number,
             };
-            let (function, name) = (finished.function.clone(), finished.function.name);
+            let (declaration, name) = (finished.function.declaration(), finished.function.name);
+            let function = std::mem::replace(&mut finished.function, declaration);
             let code =
                 heliac_codegen::compile_function(function, info, &subtarget, &options, supervisor);
             finished.code =

@@ -108,7 +108,7 @@ pub(super) fn within_allowance(
     // The first cut is the least, as a plan's estimate is rough. Later ones are by what is left over.
     let (mut cuts, mut excess) = (0, frame(&first) - most);
     let (mut last_frame, mut is_stuck) = (frame(&first), false);
-    let mut work = first.function.value_count();
+    let mut work = first.work;
     loop {
         let (step, is_hurried) = (steps.next(), work > PATIENCE);
         let allowed = match step {
@@ -150,7 +150,7 @@ pub(super) fn within_allowance(
         };
         let next = compile(source.clone(), &allowed)?;
         if !matches!(step, Some(Step::Rederive)) {
-            work += next.function.value_count();
+            work += next.work;
         }
         if !matches!(step, Some(Step::DropVersions)) {
             (greediest, excess) = (next.most_stack, frame(&next).saturating_sub(most));

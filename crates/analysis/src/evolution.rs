@@ -29,12 +29,18 @@ const MAX_SIZE: u32 = 48;
 /// In order of insertion, so that what was derived from a guess can be taken back.
 type Cache<K, V> = RefCell<IndexMap<K, V, FxBuildHasher>>;
 
+fn cache<K, V>(capacity: usize) -> Cache<K, V> {
+    RefCell::new(IndexMap::with_capacity_and_hasher(capacity, FxBuildHasher))
+}
+
 /// Drops the entries from `mark` on that are `stale`.
 fn forget<K: Hash + Eq, V>(cache: &Cache<K, V>, mark: usize, stale: impl Fn(&K, &V) -> bool) {
     let mut cache = cache.borrow_mut();
-    let mark = mark.min(cache.len());
-    let later: Vec<(K, V)> = cache.drain(mark..).collect();
-    cache.extend(later.into_iter().filter(|(key, value)| !stale(key, value)));
+    for index in (mark..cache.len()).rev() {
+        if cache.get_index(index).is_some_and(|(key, value)| stale(key, value)) {
+            cache.swap_remove_index(index);
+        }
+    }
 }
 
 /// `start + step * i` in iteration `i` of a loop in which neither part varies.
@@ -50,6 +56,7 @@ pub struct Evolution<'a> {
     values: Cache<Value, Expr>,
     trips: Cache<Loop, trips::Exits>,
     facts: Cache<Block, Rc<[guards::Fact]>>,
+    no_facts: Rc<[guards::Fact]>,
     depth: Cell<u32>,
     /// The only loop that is looked at, and those of its values that the caller takes to be fixed.
     focus: Option<(Loop, &'a [Value])>,
@@ -57,8 +64,8 @@ pub struct Evolution<'a> {
 
 impl<'a> Evolution<'a> {
     pub fn new(func: &'a Function, forest: &'a LoopForest) -> Self {
-        let (values, trips, facts) = Default::default();
-        Self { func, forest, values, trips, facts, depth: Cell::new(0), focus: None }
+        let (values, trips, facts, no_facts) = (cache(64), cache(0), cache(32), Rc::default());
+        Self { func, forest, values, trips, facts, no_facts, depth: Cell::new(0), focus: None }
     }
 
     /// An analysis of `lp` alone. The inductions of other loops are opaque, and `fixed` are values

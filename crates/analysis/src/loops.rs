@@ -6,6 +6,8 @@
 
 use crate::Dominators;
 use heliac_ir::{Block, Function, Id, LoopHints, Origin, Table, Value, id_type};
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 id_type!(
@@ -17,8 +19,8 @@ id_type!(
 struct LoopData {
     header: Block,
     parent: Option<Loop>,
-    children: Vec<Loop>,
-    blocks: Vec<Block>,
+    children: SmallVec<[Loop; 4]>,
+    blocks: SmallVec<[Block; 8]>,
     depth: u32,
     irreducible: bool,
 }
@@ -81,13 +83,13 @@ impl LoopForest {
     /// Walks back from the latches of `header`, stepping over the inner loops already found.
     fn discover(&mut self, func: &Function, header: Block) {
         let sources = func.predecessors(header).iter().copied();
-        let mut pending: Vec<Block> =
+        let mut pending: SmallVec<[Block; 16]> =
             sources.filter(|&from| self.dominators.dominates(header, from)).collect();
         if pending.is_empty() {
             return;
         }
         let lp = Loop::from_index(self.loops.len());
-        let (children, blocks) = (Vec::new(), Vec::new());
+        let (children, blocks) = Default::default();
         let data =
             LoopData { header, parent: None, children, blocks, depth: 1, irreducible: false };
         self.loops.push(data);
@@ -228,12 +230,17 @@ impl LoopForest {
 
     /// The edges that leave the loop, each once, as `(inside, outside)`.
     pub fn exit_edges(&self, func: &Function, lp: Loop) -> Vec<(Block, Block)> {
-        let mut edges = indexmap::IndexSet::<_, rustc_hash::FxBuildHasher>::default();
+        let (mut edges, mut seen) = (Vec::new(), FxHashSet::default());
         for &from in self.blocks(lp) {
-            let outside = func.successors(from).iter().filter(|&&to| !self.contains(lp, to));
-            edges.extend(outside.map(|&to| (from, to)));
+            let successors = func.successors(from);
+            // One successor is in the loop, so it takes three for an edge to come twice.
+            for &to in successors {
+                if !self.contains(lp, to) && (successors.len() < 3 || seen.insert((from, to))) {
+                    edges.push((from, to));
+                }
+            }
         }
-        edges.into_iter().collect()
+        edges
     }
 
     /// The blocks of the loop that can leave it.

@@ -43,12 +43,12 @@ fn settle(
     spiller: &mut Spiller,
     mut assignment: Assignment,
     mut may_relax: bool,
-) -> Result<Assignment, Error> {
+) -> Result<(Assignment, Liveness), Error> {
     loop {
         let liveness = Liveness::new(func);
         let failed = assign::assign(func, &liveness, spiller, &mut assignment);
         if failed.is_empty() {
-            return Ok(assignment);
+            return Ok((assignment, liveness));
         }
         if let Some(&stuck) = failed.iter().find(|&&reg| spiller.is_minimal(reg)) {
             return Err(out_of_registers(func, stuck));
@@ -68,25 +68,25 @@ fn settle(
 fn rejoined(
     func: &MachineFunction,
     mut spiller: Spiller,
-    first: &Assignment,
+    (first, liveness): (&Assignment, &Liveness),
 ) -> Option<(MachineFunction, Assignment)> {
     let overhead =
         |func, given: &Assignment| spill::overhead(func, |reg| given[reg].unwrap_or(reg));
-    let (mut trial, mut kept) = (func.clone(), first.clone());
-    spiller.rejoin(&mut trial, &mut kept).then_some(())?;
-    let second = settle(&mut trial, &mut spiller, kept, false).ok()?;
+    let mut kept = first.clone();
+    let mut trial = spiller.rejoin(func, liveness, &mut kept)?;
+    let (second, _) = settle(&mut trial, &mut spiller, kept, false).ok()?;
     let is_better = overhead(&trial, &second) < overhead(func, first);
     is_better.then_some((trial, second))
 }
 
 pub(crate) fn allocate(func: &mut MachineFunction, is_thorough: bool) -> Result<(), Error> {
     let mut spiller = Spiller::default();
-    let mut assignment = settle(func, &mut spiller, Table::default(), true)?;
+    let (mut assignment, liveness) = settle(func, &mut spiller, Table::default(), true)?;
     // After `longjmp` a value is only sure to be in its home.
     if is_thorough
         && !func.returns_twice
         && spiller.has_split(func)
-        && let Some(better) = rejoined(func, spiller, &assignment)
+        && let Some(better) = rejoined(func, spiller, (&assignment, &liveness))
     {
         (*func, assignment) = better;
     }

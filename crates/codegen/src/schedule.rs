@@ -18,7 +18,7 @@ pub(crate) use simulate::Timeline;
 
 use crate::allocate::liveness::{AFTER, Liveness};
 use heliac_ir::{Id, Value};
-use heliac_machine::{BlockId, Inst, LoopId, MachineFunction, Opcode, Reg, Traits};
+use heliac_machine::{BlockId, Inst, LoopId, MachineFunction, Opcode, Predecessors, Reg, Traits};
 use pressure::{Budget, Pressure, SCRATCH_SINGLES};
 use region::{Region, Set};
 use search::{Dice, Search};
@@ -132,6 +132,9 @@ pub(crate) fn schedule_allocated(func: &mut MachineFunction, settings: &Settings
             (effort.width, effort.steps) = (effort.width.div_ceil(2), effort.steps / 8);
         }
         for range in stretches(&func[block].insts, true) {
+            if range.len() == 1 {
+                continue;
+            }
             let stretch = scheduler.stretch(func, block, range, effort);
             let (order, _) = scheduler.best_order(func, &stretch, None, effort);
             stretch.put_back(func, &order);
@@ -165,7 +168,7 @@ impl Stretch {
 
 struct Scheduler<'a> {
     settings: &'a Settings<'a>,
-    predecessors: Vec<Vec<BlockId>>,
+    predecessors: Predecessors,
     hottest: f32,
 }
 

@@ -174,8 +174,8 @@ impl Selector<'_> {
 
     fn select_blocks(&self) -> Selected<()> {
         let mut incoming = FxHashMap::default();
+        let mut reversed = Vec::new();
         for &block in self.forest.dominators().reverse_postorder().iter().rev() {
-            let mut reversed = Vec::new();
             for value in self.func.insts_reversed(block) {
                 let inst = self.func.inst(value);
                 if inst.op == Op::Phi || !self.is_needed(value) {
@@ -196,8 +196,7 @@ impl Selector<'_> {
             if let Some(branch) = reversed.first_mut().filter(|end| end.op == Opcode::BCond) {
                 branch.odds = (self.frequencies.edges[block][0] * 256.0) as u8;
             }
-            reversed.reverse();
-            self.out.borrow_mut()[self.blocks[block]].insts = reversed;
+            self.out.borrow_mut()[self.blocks[block]].insts = reversed.drain(..).rev().collect();
         }
         self.create_phis(&incoming);
         Ok(())

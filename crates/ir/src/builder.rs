@@ -169,7 +169,7 @@ impl<'f> Builder<'f> {
 
     pub fn shuffle(&mut self, first: Value, second: Value, lanes: &[i32]) -> Value {
         let ty = Type::vector(lanes.len() as u32, self.ty(first));
-        self.op(Op::Shuffle(Intern::from(lanes)), &[first, second], ty)
+        self.op(Op::Shuffle(Intern::from_ref(lanes)), &[first, second], ty)
     }
 
     /// `scalar` in each of `lanes` lanes.
@@ -185,11 +185,11 @@ impl<'f> Builder<'f> {
 
     pub fn extract_value(&mut self, aggregate: Value, index: u32) -> Value {
         let (ty, _) = self.ty(aggregate).member(index.into()).expect("the member exists");
-        self.op(Op::ExtractValue(Intern::from(&[index][..])), &[aggregate], ty)
+        self.op(Op::ExtractValue(Intern::from_ref(&[index][..])), &[aggregate], ty)
     }
 
     pub fn insert_value(&mut self, aggregate: Value, member: Value, index: u32) -> Value {
-        let op = Op::InsertValue(Intern::from(&[index][..]));
+        let op = Op::InsertValue(Intern::from_ref(&[index][..]));
         self.op(op, &[aggregate, member], self.ty(aggregate))
     }
 

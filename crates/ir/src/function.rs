@@ -3,6 +3,7 @@
 //! An instruction is its own result, as in LLVM. Users and predecessors are kept up to date by
 //! the editing methods, which is why operands and targets can only be changed through them.
 
+mod arena;
 mod edit;
 mod flow_facts;
 mod matching;
@@ -12,6 +13,7 @@ pub use edit::{CloneMap, Position};
 pub use matching::GepOffsets;
 
 use crate::{Constant, Details, Id, Inst, Op, Origin, Signature, Symbol, Table, Type, id_type};
+use arena::Arena;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -32,13 +34,29 @@ pub enum ValueKind {
 }
 
 #[derive(Clone, Debug)]
+#[repr(C)]
 struct ValueData {
     ty: Type,
     kind: ValueKind,
+}
+
+#[derive(Debug, Default)]
+struct Uses {
     /// One entry for each use. Constants keep none.
     users: SmallVec<[Value; 4]>,
     /// Where in `users` one was last removed. Passes remove neighbours one after another.
     last_dropped: u32,
+}
+
+impl Clone for Uses {
+    fn clone(&self) -> Self {
+        Self { users: SmallVec::from_slice(&self.users), last_dropped: self.last_dropped }
+    }
+}
+
+/// Where an instruction stands. Kept apart from the rest, a walk through a block stays in the cache.
+#[derive(Clone, Copy, Debug, Default)]
+struct Links {
     block: Option<Block>,
     previous: Option<Value>,
     next: Option<Value>,
@@ -71,9 +89,11 @@ pub struct Function {
     pub outline: Option<std::sync::Arc<crate::Outline>>,
     pub decisions: crate::Decisions,
     params: Vec<Value>,
-    values: Vec<ValueData>,
+    values: Arena<ValueData>,
+    uses: Arena<Uses>,
+    links: Arena<Links>,
     constants: FxHashMap<Constant, Value>,
-    blocks: Vec<BlockData>,
+    blocks: Arena<BlockData>,
     first_block: Option<Block>,
     last_block: Option<Block>,
     flow_facts: flow_facts::FlowFacts,
@@ -93,9 +113,11 @@ impl Function {
             outline: None,
             decisions: crate::Decisions::default(),
             params: Vec::new(),
-            values: Vec::new(),
+            values: Arena::default(),
+            uses: Arena::default(),
+            links: Arena::default(),
             constants: FxHashMap::default(),
-            blocks: Vec::new(),
+            blocks: Arena::default(),
             first_block: None,
             last_block: None,
             flow_facts: Default::default(),
@@ -107,6 +129,19 @@ impl Function {
         function
     }
 
+    /// The function without its body.
+    pub fn declaration(&self) -> Self {
+        let (origin, outline) = (self.origin, self.outline.clone());
+        Self { origin, outline, ..Self::new(self.name, self.signature.clone()) }
+    }
+
+    /// Makes room for so many more values.
+    pub fn reserve(&mut self, values: usize) {
+        self.values.reserve(values);
+        self.uses.reserve(values);
+        self.links.reserve(values);
+    }
+
     /// Whether `rule` may change the instruction `inst`: see [`crate::Decisions`].
     #[inline]
     pub fn may(&self, rule: &'static str, inst: Value) -> bool {
@@ -114,8 +149,9 @@ impl Function {
     }
 
     fn push_value(&mut self, ty: Type, kind: ValueKind) -> Value {
-        let (users, block, previous, next) = Default::default();
-        self.values.push(ValueData { ty, kind, users, last_dropped: 0, block, previous, next });
+        self.values.push(ValueData { ty, kind });
+        self.uses.push(Uses::default());
+        self.links.push(Links::default());
         Value::from_index(self.values.len() - 1)
     }
 
@@ -133,14 +169,17 @@ impl Function {
         self.blocks.len()
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.values[value.index()].ty
     }
 
+    #[inline]
     pub fn kind(&self, value: Value) -> &ValueKind {
         &self.values[value.index()].kind
     }
 
+    #[inline]
     pub fn as_inst(&self, value: Value) -> Option<&Inst> {
         match self.kind(value) {
             ValueKind::Inst(inst) => Some(inst),
@@ -150,6 +189,7 @@ impl Function {
 
     /// The instruction that `value` must be.
     #[track_caller]
+    #[inline]
     pub fn inst(&self, value: Value) -> &Inst {
         self.as_inst(value).expect("the value is an instruction")
     }
@@ -167,15 +207,18 @@ impl Function {
     }
 
     /// The operation, if `value` is an instruction.
+    #[inline]
     pub fn op(&self, value: Value) -> Option<Op> {
         self.as_inst(value).map(|inst| inst.op)
     }
 
     /// The operands of an instruction; none for any other value.
+    #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
         self.as_inst(value).map_or(&[], |inst| &inst.args)
     }
 
+    #[inline]
     pub fn as_const(&self, value: Value) -> Option<&Constant> {
         match self.kind(value) {
             ValueKind::Const(constant) => Some(constant),
@@ -199,8 +242,9 @@ impl Function {
     }
 
     /// The instructions that use `value`, once for each use. Constants have none.
+    #[inline]
     pub fn users(&self, value: Value) -> &[Value] {
-        &self.values[value.index()].users
+        &self.uses[value.index()].users
     }
 
     pub fn has_one_use(&self, value: Value) -> bool {
@@ -208,16 +252,19 @@ impl Function {
     }
 
     /// The block that holds `value`, if it is an instruction that has not been removed.
+    #[inline]
     pub fn block_of(&self, value: Value) -> Option<Block> {
-        self.values[value.index()].block
+        self.links[value.index()].block
     }
 
+    #[inline]
     pub fn next_inst(&self, inst: Value) -> Option<Value> {
-        self.values[inst.index()].next
+        self.links[inst.index()].next
     }
 
+    #[inline]
     pub fn previous_inst(&self, inst: Value) -> Option<Value> {
-        self.values[inst.index()].previous
+        self.links[inst.index()].previous
     }
 
     pub fn entry(&self) -> Block {
@@ -260,6 +307,7 @@ impl Function {
     }
 
     /// The block's terminator; `None` only while the block is being built.
+    #[inline]
     pub fn try_terminator(&self, block: Block) -> Option<Value> {
         self.blocks[block.index()].last.filter(|&last| self.inst(last).is_terminator())
     }
@@ -270,11 +318,13 @@ impl Function {
     }
 
     /// The target of each edge that leaves the block.
+    #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
         self.try_terminator(block).map_or(&[], |last| &self.inst(last).blocks)
     }
 
     /// The source of each edge that enters the block.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
         &self.blocks[block.index()].predecessors
     }
@@ -282,18 +332,18 @@ impl Function {
     /// The reachable blocks, each before its successors except along back edges.
     pub fn reverse_postorder(&self) -> Vec<Block> {
         let mut seen: Table<Block, bool> = Table::sized(self.block_count(), false);
-        let (mut order, mut stack) = (Vec::new(), vec![(self.entry(), 0)]);
+        let (mut order, mut stack) =
+            (Vec::with_capacity(self.block_count()), Vec::with_capacity(self.block_count()));
+        stack.push((self.entry(), self.successors(self.entry())));
         seen[self.entry()] = true;
-        while let Some((block, visited)) = stack.pop() {
-            let successors = self.successors(block);
-            if visited == successors.len() {
-                order.push(block);
+        while let Some((block, unvisited)) = stack.last_mut() {
+            let Some(&next) = unvisited.split_off_last() else {
+                order.push(*block);
+                stack.pop();
                 continue;
-            }
-            stack.push((block, visited + 1));
-            let next = successors[successors.len() - 1 - visited];
+            };
             if !std::mem::replace(&mut seen[next], true) {
-                stack.push((next, 0));
+                stack.push((next, self.successors(next)));
             }
         }
         order.reverse();

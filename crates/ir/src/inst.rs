@@ -40,11 +40,11 @@ pub enum Op {
     /// `[vector, element, index]`
     InsertElement,
     /// `[first, second]`. A negative lane number gives poison.
-    Shuffle(Intern<[i32]>),
+    Shuffle(Intern<Vec<i32>>),
     /// `[aggregate]`
-    ExtractValue(Intern<[u32]>),
+    ExtractValue(Intern<Vec<u32>>),
     /// `[aggregate, member]`
-    InsertValue(Intern<[u32]>),
+    InsertValue(Intern<Vec<u32>>),
     /// `[arguments..., callee]`. With blocks `[normal, unwind]` it is an `invoke`, a terminator,
     /// which is the only predecessor of both. Its signature has `noduplicate`, to keep that so.
     Call(Intern<Signature>),
@@ -280,16 +280,27 @@ bitflags! {
     }
 }
 
-#[derive(Clone, PartialEq, Debug)]
+/// The fields keep this order in memory, so that what every pass reads shares a cache line.
+#[derive(PartialEq, Debug)]
+#[repr(C)]
 pub struct Inst {
     pub op: Op,
     pub args: SmallVec<[Value; 4]>,
-    pub blocks: SmallVec<[Block; 2]>,
     pub details: Details,
+    pub blocks: SmallVec<[Block; 2]>,
+}
+
+/// The derived one would copy the lists element by element.
+impl Clone for Inst {
+    fn clone(&self) -> Self {
+        let (args, blocks) = (SmallVec::from_slice(&self.args), SmallVec::from_slice(&self.blocks));
+        Self { op: self.op, args, details: self.details.clone(), blocks }
+    }
 }
 
 /// The parts of an instruction that can be changed without the function keeping track.
 #[derive(Clone, PartialEq, Debug, Default)]
+#[repr(C)]
 pub struct Details {
     pub flags: Flags,
     /// The alignment in bytes of an `alloca`, or of the first pointer that a load, a store or a
@@ -308,11 +319,16 @@ pub struct Details {
 
 impl Inst {
     pub fn new(op: Op, args: &[Value]) -> Self {
-        Self { op, args: args.into(), blocks: SmallVec::new(), details: Details::default() }
+        Self {
+            op,
+            args: SmallVec::from_slice(args),
+            blocks: SmallVec::new(),
+            details: Details::default(),
+        }
     }
 
     pub fn with_blocks(mut self, blocks: &[Block]) -> Self {
-        self.blocks = blocks.into();
+        self.blocks = SmallVec::from_slice(blocks);
         self
     }
 
@@ -334,6 +350,7 @@ impl Inst {
         self.details.metadata.iter().find(|(key, _)| *key == kind).map(|&(_, node)| node)
     }
 
+    #[inline]
     pub fn is_terminator(&self) -> bool {
         match self.op {
             Op::Ret | Op::Br | Op::CondBr | Op::Switch | Op::IndirectBr | Op::Unreachable => true,
@@ -354,6 +371,7 @@ impl Inst {
 
     /// Volatile and atomic accesses count as reading and writing everything, which keeps them in
     /// order.
+    #[inline]
     pub fn memory_effects(&self) -> MemoryEffects {
         if self.flags().contains(Flags::VOLATILE) {
             return MemoryEffects::ANY;
@@ -373,6 +391,7 @@ impl Inst {
     }
 
     /// Whether the instruction must stay even if nothing uses its result.
+    #[inline]
     pub fn has_side_effects(&self) -> bool {
         self.is_terminator()
             || self.memory_effects().writes

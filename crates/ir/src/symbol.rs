@@ -6,15 +6,15 @@ use std::fmt;
 /// An interned string, such as the name of a global. Equality takes constant time, and the order
 /// is that of the text, so sorting is deterministic.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Symbol(Intern<str>);
+pub struct Symbol(Intern<String>);
 
 impl Symbol {
     pub fn new(text: &str) -> Self {
-        Self(Intern::from(text))
+        Self(Intern::from_ref(text))
     }
 
     pub fn as_str(self) -> &'static str {
-        self.0.as_ref()
+        self.0.as_ref().as_str()
     }
 }
 

@@ -57,7 +57,7 @@ impl<K: Id, V: Clone> Table<K, V> {
 
     #[cold]
     fn grow_to(&mut self, index: usize) {
-        self.values.resize((index + 1).max(2 * self.values.len()), self.default.clone());
+        self.values.resize((index + 1).max(2 * self.values.len()).max(64), self.default.clone());
     }
 }
 

@@ -27,7 +27,7 @@ pub enum Type {
     Ptr,
     /// The number of lanes, and their type.
     Vector(u32, Scalar),
-    Array(u64, Intern<Type>),
+    Array(u32, Intern<Type>),
     Struct(Intern<StructType>),
     Metadata,
 }
@@ -101,8 +101,9 @@ impl Type {
         Self::Vector(lanes, element.as_scalar().expect("vector elements are scalars"))
     }
 
+    /// The reader refuses a length that no target's memory could hold.
     pub fn array(length: u64, element: Self) -> Self {
-        Self::Array(length, Intern::new(element))
+        Self::Array(length.try_into().unwrap_or(u32::MAX), Intern::new(element))
     }
 
     /// An unnamed, unpacked structure.
@@ -193,7 +194,7 @@ impl Type {
     /// The bytes from one array element of this type to the next.
     pub fn size(self) -> u64 {
         match self {
-            Self::Array(length, element) => length.saturating_mul(element.size()),
+            Self::Array(length, element) => u64::from(length).saturating_mul(element.size()),
             Self::Struct(fields) => fields.size,
             _ => round_up(self.store_size(), self.align()),
         }
@@ -213,7 +214,9 @@ impl Type {
     /// How many scalars, vectors and empty aggregates it is made of.
     pub fn leaves(self) -> u64 {
         match self {
-            Self::Array(length, element) => length.max(1).saturating_mul(element.leaves()),
+            Self::Array(length, element) => {
+                u64::from(length).max(1).saturating_mul(element.leaves())
+            }
             Self::Struct(body) => body.leaves,
             _ => 1,
         }
@@ -222,7 +225,7 @@ impl Type {
     /// How many members an aggregate or a vector has.
     pub fn member_count(self) -> u64 {
         match self {
-            Self::Array(length, _) => length,
+            Self::Array(length, _) => length.into(),
             Self::Struct(fields) => fields.fields.len() as u64,
             Self::Vector(lanes, _) => u64::from(lanes),
             _ => 0,

@@ -6,8 +6,9 @@
 //! allocation, neither is any other physical register but the stack pointer.
 
 use crate::{Bank, Inst, Kind, Opcode, Operand, Reg, RegSet, Role, Traits, Units};
-use heliac_ir::{Block, CaughtType, Clause, Handler, Id, Origin, Symbol, id_type};
+use heliac_ir::{Block, CaughtType, Clause, Handler, Id, Origin, Symbol, Table, id_type};
 use heliac_target::Subtarget;
+use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 
 id_type!(
@@ -26,6 +27,9 @@ id_type!(
     /// An entry of the constant pool.
     PoolId, "pool"
 );
+
+/// For each block, the source of each edge that enters it.
+pub type Predecessors = Vec<SmallVec<[BlockId; 4]>>;
 
 #[derive(Clone, Debug, Default)]
 pub struct MachineBlock {
@@ -406,9 +410,13 @@ impl MachineFunction {
         self.blocks.iter_mut().flat_map(|block| &mut block.insts)
     }
 
-    /// For each block, the source of each edge that enters it.
-    pub fn predecessors(&self) -> Vec<Vec<BlockId>> {
-        let mut sources = vec![Vec::new(); self.blocks.len()];
+    /// A table with room for every register that there is now.
+    pub fn register_table<T: Clone + Default>(&self) -> Table<Reg, T> {
+        Table::sized(self.reg_count(), T::default())
+    }
+
+    pub fn predecessors(&self) -> Predecessors {
+        let mut sources: Predecessors = self.blocks.iter().map(|_| SmallVec::new()).collect();
         for &block in &self.order {
             self[block].successors().for_each(|target| sources[target.index()].push(block));
         }

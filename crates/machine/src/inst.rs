@@ -205,7 +205,7 @@ pub enum Memory {
     Private(SlotId),
 }
 
-#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+#[derive(PartialEq, Eq, Hash, Debug)]
 pub struct Inst {
     pub op: Opcode,
     pub operands: SmallVec<[Operand; 4]>,
@@ -226,11 +226,18 @@ pub struct Inst {
     pub names: Aside<Option<NonZeroU32>>,
 }
 
+/// The derived one would copy the operands one by one.
+impl Clone for Inst {
+    fn clone(&self) -> Self {
+        Self { operands: SmallVec::from_slice(&self.operands), ..*self }
+    }
+}
+
 impl Inst {
     pub fn new(op: Opcode, operands: &[Operand]) -> Self {
         Self {
             op,
-            operands: operands.into(),
+            operands: SmallVec::from_slice(operands),
             ty: DataType::WORD,
             from: DataType::WORD,
             mods: Mods::empty(),

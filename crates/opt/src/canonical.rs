@@ -68,6 +68,10 @@ fn distinct_predecessors(func: &Function, block: Block) -> Vec<Block> {
 
 fn add_preheader_and_latch(func: &mut Function, forest: &LoopForest, lp: Loop) -> bool {
     let header = forest.header(lp);
+    let has_own_latch = forest.latch(func, lp).is_some_and(|at| forest.loop_of(at) == Some(lp));
+    if has_own_latch && forest.preheader(func, lp).is_some() {
+        return false;
+    }
     let (inside, outside): (Vec<Block>, Vec<Block>) =
         distinct_predecessors(func, header).iter().partition(|&&from| forest.contains(lp, from));
     let mut changed = false;
@@ -92,9 +96,12 @@ fn add_preheader_and_latch(func: &mut Function, forest: &LoopForest, lp: Loop) -
 fn dedicate_exits(func: &mut Function, forest: &LoopForest, lp: Loop) -> bool {
     let mut changed = false;
     for exit in forest.exit_blocks(func, lp) {
-        let (inside, outside): (Vec<Block>, Vec<Block>) =
-            distinct_predecessors(func, exit).iter().partition(|&&from| forest.contains(lp, from));
-        changed |= !outside.is_empty() && merge_edges(func, &inside, exit).is_some();
+        if func.predecessors(exit).iter().all(|&from| forest.contains(lp, from)) {
+            continue;
+        }
+        let mut inside = distinct_predecessors(func, exit);
+        inside.retain(|&from| forest.contains(lp, from));
+        changed |= merge_edges(func, &inside, exit).is_some();
     }
     changed
 }

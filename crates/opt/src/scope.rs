@@ -14,13 +14,12 @@ impl Scope {
     /// In reverse postorder. A nest comes with the blocks that dominate it, which hold its inputs.
     pub fn blocks(self, func: &Function) -> Vec<Block> {
         let dominators = Dominators::new(func);
-        let is_within = |&block: &Block| match self {
-            Self::Function => true,
-            Self::Nest(header) => {
-                dominators.dominates(header, block) || dominators.dominates(block, header)
-            }
-        };
-        dominators.reverse_postorder().iter().copied().filter(is_within).collect()
+        let mut blocks = dominators.reverse_postorder().to_vec();
+        if let Self::Nest(header) = self {
+            blocks
+                .retain(|&at| dominators.dominates(header, at) || dominators.dominates(at, header));
+        }
+        blocks
     }
 
     /// Each before the loops around it.

@@ -144,7 +144,7 @@ pub fn pad_globals(module: &mut Module, options: &Options, target_of: crate::pas
         let Type::Array(length, element) = *ty else { continue };
         *ty = Type::array(size.div_ceil(element.size()), *element);
         let member = |index| {
-            init.member(index).filter(|_| index < length).unwrap_or(Constant::zero(*element))
+            init.member(index).filter(|_| index < length.into()).unwrap_or(Constant::zero(*element))
         };
         let members: Vec<Constant> = (0..ty.member_count()).map(member).collect();
         let bytes = members

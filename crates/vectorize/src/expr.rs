@@ -28,7 +28,7 @@ use heliac_analysis::Interval;
 use heliac_ir::{
     BinOp, Block, Constant, Flags, Id, Intrinsic, Op, Origin, ParamFlags, Type, Value, id_type,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
 id_type!(
@@ -443,10 +443,10 @@ impl Graph {
 
     /// Every node that `roots` are computed from, themselves included, without promises.
     pub fn reachable(&self, roots: impl IntoIterator<Item = Node>) -> Vec<Node> {
-        let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
-        let mut pending: Vec<Node> = roots.into_iter().collect();
+        let (mut seen, mut found) = (vec![false; self.nodes.len()], Vec::with_capacity(32));
+        let mut pending: smallvec::SmallVec<[Node; 32]> = roots.into_iter().collect();
         while let Some(node) = pending.pop().map(|node| self.bare(node)) {
-            if seen.insert(node) {
+            if !std::mem::replace(&mut seen[node.index()], true) {
                 found.push(node);
                 pending.extend(self.operands(node));
             }
@@ -474,6 +474,9 @@ impl Graph {
 
     /// Whether `node` is computed from one of a kind that `test` picks.
     pub fn mentions(&self, node: Node, test: impl Fn(Kind) -> bool) -> bool {
+        if self.operands(node).next().is_none() {
+            return test(self.kind(node));
+        }
         self.reachable([node]).into_iter().any(|part| test(self.kind(part)))
     }
 }

@@ -115,11 +115,19 @@ enum Demand {
 type Held = smallvec::SmallVec<[Value; 2]>;
 
 /// What a body has computed so far.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Known {
     values: FxHashMap<(Node, Form, Ahead), Result<Value>>,
     polys: FxHashMap<(Poly, Ahead), Value>,
     loads: FxHashMap<access::LoadKey, Value>,
+}
+
+impl Default for Known {
+    fn default() -> Self {
+        const USUAL_VALUES: usize = 48;
+        let values = FxHashMap::with_capacity_and_hasher(USUAL_VALUES, Default::default());
+        Self { values, polys: FxHashMap::default(), loads: FxHashMap::default() }
+    }
 }
 
 /// A body that is being written.
@@ -221,7 +229,7 @@ pub fn lower(graph: &mut Graph, design: Design, attrs: &FnAttrs) -> Result<Progr
     let loaded = |node| if let Kind::Load(id, _) = graph.kind(node) { Some(id) } else { None };
     let nodes = region.nodes(graph);
     let live = nodes.iter().copied().filter_map(loaded).collect();
-    let mut uses = FxHashMap::default();
+    let mut uses = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
     for operand in
         nodes.iter().flat_map(|&node| graph.operands(node)).chain(region.roots_of(&region.body))
     {

@@ -4,6 +4,7 @@ use super::guards::{Fact, Guards};
 use super::{Atom, Evolution, Expr, Extreme};
 use crate::Interval;
 use heliac_ir::{BinOp, Block, CastOp, IntPred, Intrinsic, Op, Value, ValueKind};
+use smallvec::SmallVec;
 
 /// How many guards or operands deep a range is followed.
 pub(super) const EFFORT: u32 = 3;
@@ -167,9 +168,14 @@ impl Evolution<'_> {
         }
         if effort > 0 {
             // An inequality only trims the ends that the others leave.
-            let those =
-                |unequal| facts.all.iter().filter(move |f| (f.predicate == IntPred::Ne) == unequal);
-            for fact in those(false).chain(those(true)) {
+            let mut inequalities: SmallVec<[&Fact; 4]> = SmallVec::new();
+            for fact in facts.all.iter().filter(|fact| fact.is_about(expr)) {
+                match fact.predicate {
+                    IntPred::Ne => inequalities.push(fact),
+                    _ => bounds = self.apply(fact, expr, bounds, facts, effort - 1),
+                }
+            }
+            for fact in inequalities {
                 bounds = self.apply(fact, expr, bounds, facts, effort - 1);
             }
         }

@@ -6,6 +6,7 @@
 use heliac_ir::{Block, Symbol, Type, Value, low_mask, sign_extend};
 use smallvec::{SmallVec, smallvec};
 use std::fmt;
+use std::mem::take;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::rc::Rc;
 
@@ -34,23 +35,49 @@ pub enum Atom {
     /// A narrower expression extended, or a wider one truncated.
     Resize {
         signed: bool,
-        inner: Expr,
+        inner: Rc<Expr>,
     },
-    UDiv(Expr, Expr),
-    Extreme(Extreme, Expr, Expr),
+    UDiv(Rc<Expr>, Rc<Expr>),
+    Extreme(Extreme, Rc<Expr>, Rc<Expr>),
     /// How often the loop with this header has gone round: 0, 1, 2, ...
     Iteration(Block),
 }
 
 /// `scale` times the product of `factors`, which are sorted and of which there is at least one.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Term {
     pub factors: SmallVec<[Atom; 2]>,
     pub scale: i64,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Node {
+impl Term {
+    fn scaled(&self, scale: i64) -> Self {
+        // Nearly all have one factor, and a list's own `clone` is slow.
+        let factors = match &self.factors[..] {
+            [only] => SmallVec::from_buf_and_len([only.clone(), Atom::Iteration(Block(0))], 1),
+            _ => self.factors.clone(),
+        };
+        Self { factors, scale }
+    }
+
+    fn times(&self, factor: i64) -> Self {
+        self.scaled(self.scale.wrapping_mul(factor))
+    }
+}
+
+impl Clone for Term {
+    fn clone(&self) -> Self {
+        self.scaled(self.scale)
+    }
+}
+
+/// The terms of a polynomial that is being made.
+type Terms = SmallVec<[Term; 6]>;
+
+/// An integer of up to 64 bits, or a pointer: a [`Base`] plus a 32-bit polynomial. It borrows
+/// nothing, and stays valid as long as the values and loop headers that it names do.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Expr {
     bits: u32,
     base: Option<Base>,
     /// Shared among the expressions that differ only in their constants.
@@ -59,11 +86,6 @@ struct Node {
     size: u32,
 }
 
-/// An integer of up to 64 bits, or a pointer: a [`Base`] plus a 32-bit polynomial. It borrows
-/// nothing, and stays valid as long as the values and loop headers that it names do.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Expr(Rc<Node>);
-
 fn wrap(value: i64, bits: u32) -> i64 {
     sign_extend(value as u128, bits) as i64
 }
@@ -71,8 +93,8 @@ fn wrap(value: i64, bits: u32) -> i64 {
 impl Atom {
     fn operands(&self) -> impl Iterator<Item = &Expr> {
         match self {
-            Self::Resize { inner, .. } => [Some(inner), None],
-            Self::UDiv(a, b) | Self::Extreme(_, a, b) => [Some(a), Some(b)],
+            Self::Resize { inner, .. } => [Some(&**inner), None],
+            Self::UDiv(a, b) | Self::Extreme(_, a, b) => [Some(&**a), Some(&**b)],
             _ => [None, None],
         }
         .into_iter()
@@ -81,14 +103,30 @@ impl Atom {
 
     /// Whether `test` holds for this atom or for one inside it.
     pub fn any(&self, test: &mut dyn FnMut(&Atom) -> bool) -> bool {
-        test(self) || self.operands().any(|operand| operand.any_atom(test))
+        test(self)
+            || match self {
+                Self::Resize { inner, .. } => inner.any_atom(test),
+                Self::UDiv(a, b) | Self::Extreme(_, a, b) => a.any_atom(test) || b.any_atom(test),
+                _ => false,
+            }
     }
 }
 
 impl Expr {
     /// Normalises a sum of terms.
-    pub fn from_parts(bits: u32, base: Option<Base>, mut terms: Vec<Term>, constant: i64) -> Self {
-        terms.sort();
+    pub fn from_parts(
+        bits: u32,
+        base: Option<Base>,
+        parts: impl IntoIterator<Item = Term>,
+        constant: i64,
+    ) -> Self {
+        let mut terms = Terms::new();
+        parts.into_iter().for_each(|term| terms.push(term));
+        Self::normalised(bits, base, &mut terms, constant)
+    }
+
+    fn normalised(bits: u32, base: Option<Base>, terms: &mut Terms, constant: i64) -> Self {
+        terms.sort_unstable_by(|a, b| a.factors.cmp(&b.factors));
         terms.dedup_by(|later, kept| {
             let same = later.factors == kept.factors;
             if same {
@@ -102,22 +140,30 @@ impl Expr {
         terms.retain(|term| term.scale != 0);
         let atoms = terms.iter().flat_map(|term| &term.factors);
         let size = atoms.map(|atom| 1 + atom.operands().map(Self::size).sum::<u32>()).sum();
-        let terms = (!terms.is_empty()).then(|| terms.into());
-        Self(Rc::new(Node { bits, base, terms, constant: wrap(constant, bits), size }))
+        let take = |term: &mut Term| Term { factors: take(&mut term.factors), scale: term.scale };
+        let terms = (!terms.is_empty()).then(|| terms.iter_mut().map(take).collect());
+        Self { bits, base, terms, constant: wrap(constant, bits), size }
+    }
+
+    /// `self + sign * other`, where at most one has a base, and that is not taken away.
+    fn with_multiple(&self, sign: i64, other: &Self) -> Self {
+        let terms = self.terms().iter().cloned().chain(other.terms().iter().map(|t| t.times(sign)));
+        let constant = self.constant.wrapping_add(other.constant.wrapping_mul(sign));
+        Self::from_parts(self.bits, self.base.or(other.base), terms, constant)
     }
 
     pub fn int(bits: u32, value: i64) -> Self {
-        Self(Rc::new(Node { bits, base: None, terms: None, constant: wrap(value, bits), size: 0 }))
+        Self { bits, base: None, terms: None, constant: wrap(value, bits), size: 0 }
     }
 
     pub fn atom(bits: u32, atom: Atom) -> Self {
         let size = 1 + atom.operands().map(Self::size).sum::<u32>();
         let terms: Rc<[Term]> = Rc::new([Term { factors: smallvec![atom], scale: 1 }]);
-        Self(Rc::new(Node { bits, base: None, terms: Some(terms), constant: 0, size }))
+        Self { bits, base: None, terms: Some(terms), constant: 0, size }
     }
 
     pub fn pointer(base: Base) -> Self {
-        Self::from_parts(32, Some(base), Vec::new(), 0)
+        Self { base: Some(base), ..Self::int(32, 0) }
     }
 
     /// `value`, an integer or a pointer of type `ty`, without looking into it.
@@ -134,7 +180,7 @@ impl Expr {
     }
 
     pub fn bits(&self) -> u32 {
-        self.0.bits
+        self.bits
     }
 
     pub fn ty(&self) -> Type {
@@ -142,21 +188,21 @@ impl Expr {
     }
 
     pub fn base(&self) -> Option<Base> {
-        self.0.base
+        self.base
     }
 
     pub fn terms(&self) -> &[Term] {
-        self.0.terms.as_deref().unwrap_or_default()
+        self.terms.as_deref().unwrap_or_default()
     }
 
     /// The constant term, sign-extended.
     pub fn constant(&self) -> i64 {
-        self.0.constant
+        self.constant
     }
 
     /// How many atoms it holds, at any depth.
     pub fn size(&self) -> u32 {
-        self.0.size
+        self.size
     }
 
     /// The sign-extended value, if it is a constant.
@@ -199,7 +245,7 @@ impl Expr {
         (self.bits() == other.bits()
             && self.base() == other.base()
             && self.size() == other.size()
-            && self.0.terms == other.0.terms)
+            && (std::ptr::eq(self.terms(), other.terms()) || self.terms == other.terms))
             .then(|| wrap(self.constant().wrapping_sub(other.constant()), self.bits()))
     }
 
@@ -208,7 +254,7 @@ impl Expr {
             return self.clone();
         }
         let constant = wrap(self.constant().wrapping_add(constant), self.bits());
-        Self(Rc::new(Node { constant, terms: self.0.terms.clone(), ..*self.0 }))
+        Self { constant, ..self.clone() }
     }
 
     pub fn times(&self, factor: i64) -> Self {
@@ -219,19 +265,18 @@ impl Expr {
         if this.terms().is_empty() {
             return Self::int(this.bits(), this.constant().wrapping_mul(factor));
         }
-        let scaled = |term: &Term| Term { scale: term.scale.wrapping_mul(factor), ..term.clone() };
-        let terms = this.terms().iter().map(scaled).collect();
+        let terms = this.terms().iter().map(|term| term.times(factor));
         Self::from_parts(this.bits(), None, terms, this.constant().wrapping_mul(factor))
     }
 
     /// The bytes from a pointer's base; an integer itself.
     pub fn offset(&self) -> Self {
-        Self(Rc::new(Node { base: None, terms: self.0.terms.clone(), ..*self.0 }))
+        Self { base: None, ..self.clone() }
     }
 
     /// The sum of the terms that `keep` picks, without the base and the constant.
     pub fn filter(&self, mut keep: impl FnMut(&Term) -> bool) -> Self {
-        let terms = self.terms().iter().filter(|term| keep(term)).cloned().collect();
+        let terms = self.terms().iter().filter(|term| keep(term)).cloned();
         Self::from_parts(self.bits(), None, terms, 0)
     }
 
@@ -247,8 +292,8 @@ impl Expr {
     /// coefficient. It equals the true quotient only where nothing wraps.
     pub fn divided_exactly(&self, divisor: i64) -> Option<Self> {
         let divide = |n: i64| (n.checked_rem(divisor)? == 0).then(|| n / divisor);
-        let term = |t: &Term| Some(Term { factors: t.factors.clone(), scale: divide(t.scale)? });
-        let terms = self.terms().iter().map(term).collect::<Option<_>>()?;
+        let term = |term: &Term| Some(term.scaled(divide(term.scale)?));
+        let terms: Terms = self.terms().iter().map(term).collect::<Option<_>>()?;
         let quotient = Self::from_parts(self.bits(), None, terms, divide(self.constant())?);
         self.base().is_none().then_some(quotient)
     }
@@ -258,7 +303,7 @@ impl Expr {
         match (self.as_uint(), divisor.as_uint()) {
             (_, Some(1)) | (Some(0), _) => self.to_int(),
             (Some(a), Some(b)) if b != 0 => Self::int(self.bits(), (a / b) as i64),
-            _ => Self::atom(self.bits(), Atom::UDiv(self.to_int(), divisor.clone())),
+            _ => Self::atom(self.bits(), Atom::UDiv(self.to_int().into(), divisor.clone().into())),
         }
     }
 
@@ -266,7 +311,7 @@ impl Expr {
         let (a, b) = (self.to_int(), other.to_int());
         if a != b && (a.as_int().is_none() || b.as_int().is_none()) {
             let (b, a) = if a < b { (a, b) } else { (b, a) };
-            return Self::atom(self.bits(), Atom::Extreme(kind, a, b));
+            return Self::atom(self.bits(), Atom::Extreme(kind, a.into(), b.into()));
         }
         let first_wins = match kind {
             Extreme::SMin => a.as_int() < b.as_int(),
@@ -289,7 +334,7 @@ impl Expr {
                 Atom::Iteration(_) => Self::atom(bits, atom.clone()),
                 Atom::Resize { signed, inner } => inner.resize(bits, *signed),
                 _ => {
-                    let inner = Self::atom(this.bits(), atom.clone());
+                    let inner = Self::atom(this.bits(), atom.clone()).into();
                     Self::atom(bits, Atom::Resize { signed: false, inner })
                 }
             });
@@ -303,7 +348,7 @@ impl Expr {
             {
                 inner.resize(bits, *first)
             }
-            _ => Self::atom(bits, Atom::Resize { signed, inner: this }),
+            _ => Self::atom(bits, Atom::Resize { signed, inner: this.into() }),
         }
     }
 
@@ -318,7 +363,7 @@ impl Expr {
     /// Whether `test` holds for an atom at any depth. A base counts as its address.
     pub fn any_atom(&self, test: &mut dyn FnMut(&Atom) -> bool) -> bool {
         self.base().is_some_and(|base| test(&Atom::Address(base)))
-            || self.terms().iter().flat_map(|term| &term.factors).any(|atom| atom.any(test))
+            || self.terms().iter().any(|term| term.factors.iter().any(|atom| atom.any(test)))
     }
 
     /// Whether `test` holds for one of the opaque values.
@@ -370,7 +415,7 @@ impl Expr {
         if !self.terms().iter().any(|term| term.factors.contains(factor)) {
             return (self.clone(), Self::int(self.bits(), 0));
         }
-        let (mut rest, mut step, mut constant) = (Vec::new(), Vec::new(), 0);
+        let (mut rest, mut step, mut constant) = (Terms::new(), Terms::new(), 0);
         for mut term in self.terms().iter().cloned() {
             match term.factors.iter().position(|atom| atom == factor) {
                 None => rest.push(term),
@@ -381,8 +426,8 @@ impl Expr {
                 }
             }
         }
-        let rest = Self::from_parts(self.bits(), self.base(), rest, self.constant());
-        (rest, Self::from_parts(self.bits(), None, step, constant))
+        let rest = Self::normalised(self.bits(), self.base(), &mut rest, self.constant());
+        (rest, Self::normalised(self.bits(), None, &mut step, constant))
     }
 }
 
@@ -398,9 +443,14 @@ impl Add for &Expr {
             _ => {}
         }
         let other = if self.base().is_some() { &other.to_int() } else { other };
-        let terms = [self.terms(), other.terms()].concat();
-        let constant = self.constant().wrapping_add(other.constant());
-        Expr::from_parts(self.bits(), self.base().or(other.base()), terms, constant)
+        let (base, constant) =
+            (self.base.or(other.base), self.constant.wrapping_add(other.constant));
+        match (self, other) {
+            (only, Expr { terms: None, .. }) | (Expr { terms: None, .. }, only) => {
+                Expr { base, constant: wrap(constant, self.bits), ..only.clone() }
+            }
+            _ => self.with_multiple(1, other),
+        }
     }
 }
 
@@ -412,8 +462,8 @@ impl Sub for &Expr {
         match (other.as_int(), self.offset_from(other)) {
             (Some(constant), _) => self.plus(constant.wrapping_neg()),
             (_, Some(offset)) => Expr::int(self.bits(), offset),
-            _ if other.base().is_some() => &self.to_int() + &-other,
-            _ => self + &-other,
+            _ if other.base().is_some() => self.to_int().with_multiple(-1, &other.to_int()),
+            _ => self.with_multiple(-1, other),
         }
     }
 }
@@ -437,17 +487,16 @@ impl Mul for &Expr {
             _ => {}
         }
         let (a, b) = (self.to_int(), other.to_int());
-        let mut terms = Vec::new();
+        let mut terms = Terms::new();
         for (from, by) in [(&a, b.constant()), (&b, a.constant())] {
-            let scaled = |t: &Term| Term { scale: t.scale.wrapping_mul(by), ..t.clone() };
-            terms.extend(from.terms().iter().filter(|_| by != 0).map(scaled));
+            terms.extend(from.terms().iter().filter(|_| by != 0).map(|term| term.times(by)));
         }
         for (x, y) in a.terms().iter().flat_map(|x| b.terms().iter().map(move |y| (x, y))) {
             let mut factors: SmallVec<_> = x.factors.iter().chain(&y.factors).cloned().collect();
             factors.sort();
             terms.push(Term { factors, scale: x.scale.wrapping_mul(y.scale) });
         }
-        Expr::from_parts(a.bits(), None, terms, a.constant().wrapping_mul(b.constant()))
+        Expr::normalised(a.bits(), None, &mut terms, a.constant().wrapping_mul(b.constant()))
     }
 }
 

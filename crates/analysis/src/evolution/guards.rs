@@ -41,6 +41,13 @@ impl Fact {
         Self { predicate, difference: &right - &left, left, right }
     }
 
+    /// Whether a side, or their difference, is `expr` plus a constant.
+    pub fn is_about(&self, expr: &Expr) -> bool {
+        [&self.left, &self.right, &self.difference]
+            .iter()
+            .any(|own| expr.offset_from(own).is_some())
+    }
+
     pub fn is_strict(&self) -> bool {
         matches!(self.predicate, IntPred::Ult | IntPred::Slt | IntPred::Ne)
     }
@@ -135,7 +142,7 @@ impl Evolution<'_> {
     }
 
     pub(super) fn facts_at(&self, at: Block) -> Guards {
-        let mut facts = Vec::new();
+        let mut facts = Vec::with_capacity(MAX_FACTS + 4);
         for block in self.forest.dominators().ancestors(at).take(MAX_DOMINATORS) {
             // What held inside a loop that has ended spoke of its iteration numbers at that time.
             let is_around = |header| {
@@ -160,7 +167,7 @@ impl Evolution<'_> {
         if let Some(known) = self.facts.borrow().get(&block) {
             return known.clone();
         }
-        self.facts.borrow_mut().insert(block, Rc::new([]));
+        self.facts.borrow_mut().insert(block, self.no_facts.clone());
         let (func, mut facts) = (self.func, Vec::new());
         if let Some(above) = self.forest.dominators().idom(block) {
             let assumed = |inst| Some(func.as_intrinsic(inst, Intrinsic::Assume)?[0]);
@@ -176,7 +183,7 @@ impl Evolution<'_> {
         } else if let &[from] = func.predecessors(block) {
             self.add_edge_facts(from, block, &mut facts);
         }
-        let facts: Rc<[Fact]> = facts.into();
+        let facts = if facts.is_empty() { self.no_facts.clone() } else { facts.into() };
         self.facts.borrow_mut().insert(block, facts.clone());
         facts
     }

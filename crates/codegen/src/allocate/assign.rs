@@ -4,13 +4,15 @@
 //! move others aside, or evict ones that are used less densely.
 
 mod ascend;
+mod hints;
 mod occupancy;
 mod recolour;
 
 use super::liveness::Liveness;
 use super::spill::Spiller;
 use heliac_ir::{Id, Table};
-use heliac_machine::{MachineFunction, Opcode, Reg, RegSet, Traits, UNIT_COUNT, each_unit};
+use heliac_machine::{MachineFunction, Reg, RegSet, Traits, UNIT_COUNT, each_unit};
+use hints::Hints;
 use occupancy::Occupancy;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
@@ -19,16 +21,12 @@ use std::ops::ControlFlow;
 
 /// The weight of what cannot be made shorter.
 const UNSPILLABLE: f64 = 1e30;
-/// What following a loop's own colouring is worth: more than any copy.
-const PLANNED: f32 = 1e15;
-/// What a 16-bit form that works in place is worth to speed: enough to break a tie.
-const IN_PLACE: f32 = 1e-7;
 /// Free registers first, then those that 16-bit encodings reach.
 const FOR_SPEED: [u32; 14] = [0, 1, 2, 3, 12, 14, 4, 5, 6, 7, 8, 9, 10, 11];
 const FOR_SIZE: [u32; 14] = [0, 1, 2, 3, 4, 5, 6, 7, 12, 14, 8, 9, 10, 11];
 
 /// Virtual registers, each with its place among some consecutive physical ones.
-type Members = SmallVec<[(Reg, usize); 4]>;
+type Members = SmallVec<[(Reg, usize); 1]>;
 
 /// A single register, or those of a tuple. The pieces of one member of a tuple share its place.
 struct Group {
@@ -44,8 +42,7 @@ struct Round<'a> {
     liveness: &'a Liveness,
     groups: Vec<Group>,
     group_of: Table<Reg, Option<usize>>,
-    /// The registers that each would gain by sharing with, and how much.
-    hints: Table<Reg, Vec<(Reg, f32)>>,
+    hints: Hints,
     assigned: Table<Reg, Option<Reg>>,
     /// For each unit.
     taken: Vec<Occupancy>,
@@ -64,25 +61,24 @@ pub(super) fn assign(
     let mut round = Round {
         func,
         liveness,
-        groups: Vec::new(),
+        groups: Vec::with_capacity(liveness.lives.count()),
         group_of: Table::sized(func.reg_count(), None),
-        hints: Table::sized(func.reg_count(), Vec::new()),
+        hints: Hints::of(func),
         assigned: Table::sized(func.reg_count(), None),
         taken: vec![Occupancy::default(); UNIT_COUNT],
     };
     round.form_groups(spiller);
-    round.collect_hints();
     let entry = |round: &Round<'_>, group: usize| (round.groups[group].priority, Reverse(group));
-    let mut queue = BinaryHeap::new();
+    let mut waiting = Vec::with_capacity(round.groups.len());
     for group in 0..round.groups.len() {
         let Group { members, choices, .. } = &round.groups[group];
         let fits = |&first: &Reg| choices.contains(first) && round.fits(group, first, &[]);
         match assignment[members[0].0].filter(fits) {
             Some(first) => round.put(group, first),
-            None => queue.push(entry(&round, group)),
+            None => waiting.push(entry(&round, group)),
         }
     }
-    let mut failed = Vec::new();
+    let (mut queue, mut failed) = (BinaryHeap::from(waiting), Vec::new());
     while let Some((_, Reverse(group))) = queue.pop() {
         if round.place_freely(group) || round.place_by_moving(group) {
             continue;
@@ -134,7 +130,7 @@ impl Round<'_> {
         for reg in (Reg::FIRST_VIRTUAL..func.reg_count()).map(Reg::from_index) {
             let life = &self.liveness.lives[reg];
             if !life.mentions.is_empty() && self.group_of[reg].is_none() {
-                self.add_group([(reg, 0)][..].into(), life.allowed & usable, spiller);
+                self.add_group(Members::from_slice(&[(reg, 0)]), life.allowed & usable, spiller);
             }
         }
     }
@@ -157,39 +153,6 @@ impl Round<'_> {
         let is_planned = self.func.preferred(members[0].0).is_some();
         let priority = (is_planned, is_confined, is_global, Reverse(16 - bank.bytes()), order);
         self.groups.push(Group { members, choices, weight, priority });
-    }
-
-    fn collect_hints(&mut self) {
-        use Opcode::*;
-        for &(reg, _) in self.groups.iter().flat_map(|group| &group.members) {
-            self.hints[reg].extend(self.func.preferred(reg).map(|planned| (planned, PLANNED)));
-        }
-        for &block in &self.func.order {
-            let frequency = if self.func.for_size { 1.0 } else { self.func[block].frequency };
-            for inst in &self.func[block].insts {
-                let (a, b, gain) = match (inst.op, inst.defs().next(), inst.uses().next()) {
-                    (Copy, Some(to), Some(from))
-                        if self.func.frame.body == Some(block)
-                            && to.is_virtual()
-                            && from.is_virtual() =>
-                    {
-                        continue;
-                    }
-                    (Copy, Some(to), Some(from)) => (to, from, frequency),
-                    // `dls lr, lr` can be left out.
-                    (Dls, _, Some(count)) => (count, Reg::LR, frequency / 2.0),
-                    // These have a 16-bit form that works in place.
-                    (Add | Sub | And | Orr | Eor | Bic | Adc | Sbc | Mul, Some(to), Some(from)) => {
-                        (to, from, if self.func.for_size { 0.3 } else { IN_PLACE })
-                    }
-                    _ => continue,
-                };
-                for (own, other) in [(a, b), (b, a)].into_iter().filter(|(own, _)| own.is_virtual())
-                {
-                    self.hints[own].push((other, gain));
-                }
-            }
-        }
     }
 
     fn location(&self, reg: Reg) -> Option<Reg> {
@@ -242,15 +205,6 @@ impl Round<'_> {
         order
     }
 
-    /// Each unit that a group would take from `first`, with a range in which it would.
-    fn demands(&self, group: usize, first: Reg) -> impl Iterator<Item = (usize, u32, u32)> + '_ {
-        self.groups[group].members.iter().flat_map(move |&(member, place)| {
-            let ranges = &self.liveness.lives[member].ranges.0;
-            each_unit(first.plus(place).units())
-                .flat_map(move |unit| ranges.iter().map(move |r| (unit, r.0, r.1)))
-        })
-    }
-
     /// Shows `visit` the groups in the way until it has seen enough. Also stops at anything fixed.
     fn each_conflict(
         &self,
@@ -263,11 +217,11 @@ impl Round<'_> {
             for unit in each_unit(first.plus(place).units()) {
                 let (fixed, taken) = (&self.liveness.fixed[unit], &self.taken[unit]);
                 for &(start, end) in ranges {
-                    if fixed.overlaps(start, end) {
-                        return ControlFlow::Break(());
-                    }
                     for held in taken.before(end).take_while(|held| held.end > start) {
                         visit(held.group as usize)?;
+                    }
+                    if fixed.overlaps(start, end) {
+                        return ControlFlow::Break(());
                     }
                 }
             }
@@ -297,11 +251,12 @@ impl Round<'_> {
     }
 
     fn put(&mut self, group: usize, first: Reg) {
-        let mut taken = std::mem::take(&mut self.taken);
-        self.demands(group, first)
-            .for_each(|(unit, start, end)| taken[unit].insert(start, end, group));
-        self.taken = taken;
         for &(member, place) in &self.groups[group].members {
+            for unit in each_unit(first.plus(place).units()) {
+                for &(start, end) in &self.liveness.lives[member].ranges.0 {
+                    self.taken[unit].insert(start, end, group);
+                }
+            }
             self.assigned[member] = Some(first.plus(place));
         }
     }
@@ -309,10 +264,14 @@ impl Round<'_> {
     /// Takes a group's registers away, and gives the first that it had.
     fn lift(&mut self, group: usize) -> Option<Reg> {
         let first = self.assigned[self.groups[group].members[0].0]?;
-        let mut taken = std::mem::take(&mut self.taken);
-        self.demands(group, first).for_each(|(unit, start, _)| taken[unit].remove(start));
-        self.taken = taken;
-        self.groups[group].members.iter().for_each(|&(member, _)| self.assigned[member] = None);
+        for &(member, place) in &self.groups[group].members {
+            for unit in each_unit(first.plus(place).units()) {
+                for &(start, _) in &self.liveness.lives[member].ranges.0 {
+                    self.taken[unit].remove(start);
+                }
+            }
+            self.assigned[member] = None;
+        }
         Some(first)
     }
 

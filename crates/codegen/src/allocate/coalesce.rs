@@ -7,6 +7,7 @@
 use super::liveness::{Liveness, Ranges};
 use heliac_ir::Table;
 use heliac_machine::{Bank, Guard, MachineBlock, MachineFunction, Opcode, Reg, RegSet, Traits};
+use rustc_hash::FxHashMap;
 
 /// Joining must leave at least this many registers to choose from, unless one side had no more.
 const FEWEST_CHOICES: u32 = 3;
@@ -24,7 +25,7 @@ struct Class {
 #[derive(Default)]
 struct Classes {
     leader: Table<Reg, Option<Reg>>,
-    classes: Table<Reg, Class>,
+    classes: FxHashMap<Reg, Class>,
 }
 
 impl Classes {
@@ -39,9 +40,9 @@ impl Classes {
         let is_same = |source: Option<Reg>| {
             source.is_some_and(|source| [live, by].contains(&self.find(source)))
         };
-        let ranges = &self.classes[live].ranges;
+        let ranges = &self.classes[&live].ranges;
         let (first, last) = (ranges.0[0].0, ranges.0[ranges.0.len() - 1].1);
-        let writes = &self.classes[by].writes;
+        let writes = &self.classes[&by].writes;
         let near = writes[writes.partition_point(|write| write.0 < first)..]
             .iter()
             .take_while(|write| write.0 < last);
@@ -50,7 +51,7 @@ impl Classes {
 
     fn try_join(&mut self, a: Reg, b: Reg) {
         let (a, b) = (self.find(a), self.find(b));
-        let (first, second) = (&self.classes[a], &self.classes[b]);
+        let (first, second) = (&self.classes[&a], &self.classes[&b]);
         let allowed = first.allowed & second.allowed;
         let is_roomy = allowed.len() >= FEWEST_CHOICES || (first.allowed == second.allowed);
         if a == b || !is_roomy || (first.in_tuple && second.in_tuple) {
@@ -61,7 +62,8 @@ impl Classes {
         }
         let (kept, lost) = if first.writes.len() >= second.writes.len() { (a, b) } else { (b, a) };
         self.leader[lost] = Some(kept);
-        let (lost, kept) = (std::mem::take(&mut self.classes[lost]), &mut self.classes[kept]);
+        let lost = self.classes.remove(&lost).unwrap_or_default();
+        let kept = self.classes.entry(kept).or_default();
         kept.ranges = kept.ranges.union(&lost.ranges);
         kept.writes.extend(lost.writes);
         kept.writes.sort_by_key(|write| write.0);
@@ -97,12 +99,13 @@ pub(crate) fn coalesce(func: &mut MachineFunction) {
             )));
         }
     }
+    classes.classes.reserve(2 * copies.len());
     let steps: Vec<(Reg, Reg)> = steps_in_loops(func).collect();
     for reg in
         copies.iter().map(|copy| (copy.1, copy.2)).chain(steps.clone()).flat_map(<[Reg; 2]>::from)
     {
         let life = &liveness.lives[reg];
-        if !classes.classes[reg].ranges.0.is_empty() {
+        if classes.classes.contains_key(&reg) {
             continue;
         }
         let inst = |mention: &super::liveness::Mention| {
@@ -111,18 +114,19 @@ pub(crate) fn coalesce(func: &mut MachineFunction) {
         let writes = life.mentions.iter().filter_map(|mention| {
             Some((mention.at + mention.writes?, inst(mention).as_copy().map(|(_, from)| from)))
         });
-        classes.classes[reg] = Class {
+        let class = Class {
             ranges: life.ranges.clone(),
             writes: writes.collect(),
             allowed: life.allowed,
             in_tuple: func.bank(reg) == Bank::Vector
                 && life.mentions.iter().any(|m| inst(m).is(Traits::TUPLE)),
         };
+        classes.classes.insert(reg, class);
     }
     copies.sort_by(|a, b| b.0.total_cmp(&a.0));
     copies.iter().for_each(|&(_, to, from)| classes.try_join(to, from));
     for (to, from) in steps {
-        if classes.classes[classes.find(from)].writes.len() > 1 {
+        if classes.classes[&classes.find(from)].writes.len() > 1 {
             classes.try_join(to, from);
         }
     }

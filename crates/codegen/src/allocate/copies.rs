@@ -28,7 +28,7 @@ pub(crate) fn leave_ssa(func: &mut MachineFunction) {
     let mut copier = Copier { constants: Table::default() };
     let mut allowed: Table<Reg, RegSet> = Table::filled_with(RegSet::ALL);
     // For a value that is another changed in place, the first of that line.
-    let mut roots: Table<Reg, Option<Reg>> = Table::default();
+    let mut roots: Table<Reg, Option<Reg>> = func.register_table();
     for inst in func.insts() {
         let is_cheap = inst.op.row().timing == Timing::Alu
             || matches!(

@@ -89,6 +89,12 @@ pub(crate) struct Lives {
     all: Vec<Life>,
 }
 
+impl Lives {
+    pub fn count(&self) -> usize {
+        self.all.len() - 1
+    }
+}
+
 impl Index<Reg> for Lives {
     type Output = Life;
 
@@ -153,10 +159,11 @@ impl Liveness {
         }
         let mut written = [start; UNIT_COUNT];
         for (at, inst) in (start..).step_by(4).zip(&func[block].insts) {
-            for reg in inst.uses() {
-                each_unit(reg.units())
-                    .for_each(|unit| self.fixed[unit].push(written[unit], at + RESULTS));
+            let mut read = inst.mask().map_or(0, Reg::units);
+            for operand in &inst.operands {
+                read |= operand.read().map_or(0, Reg::units);
             }
+            each_unit(read).for_each(|unit| self.fixed[unit].push(written[unit], at + RESULTS));
             if let Some(mask) = inst.mask().filter(|mask| mask.is_virtual()) {
                 self.mention(
                     func,
@@ -211,6 +218,25 @@ impl Liveness {
     }
 }
 
+/// The life of a register that one block writes first and alone mentions, as most are.
+fn local_range(mentions: &[Mention]) -> Option<Ranges> {
+    let (first, last) = (mentions.first()?, mentions.last()?);
+    if first.reads || first.block != last.block {
+        return None;
+    }
+    let (mut ranges, mut from) = (Ranges::default(), 0);
+    for mention in mentions {
+        if mention.reads {
+            ranges.push(from, mention.at + RESULTS);
+        }
+        if let Some(offset) = mention.writes {
+            from = mention.at + offset;
+            ranges.push(from, mention.at + AFTER);
+        }
+    }
+    Some(ranges)
+}
+
 /// What the walks for all the registers reuse. Blocks go by their places in the order.
 struct Walk {
     places: Table<BlockId, u32>,
@@ -234,7 +260,8 @@ struct Marks {
 
 impl Walk {
     fn new(func: &MachineFunction, spans: &Table<BlockId, (u32, u32)>) -> Self {
-        let (mut places, mut blocks) = (Table::sized(func.blocks.len(), 0), Vec::new());
+        let (mut places, mut blocks) =
+            (Table::sized(func.blocks.len(), 0), Vec::with_capacity(func.order.len()));
         for (place, &block) in (0..).zip(&func.order) {
             places[block] = place;
             blocks.push(Marks { span: spans[block], ..Marks::default() });
@@ -247,6 +274,9 @@ impl Walk {
     }
 
     fn ranges_of(&mut self, reg: Reg, mentions: &[Mention]) -> Ranges {
+        if let Some(within_block) = local_range(mentions) {
+            return within_block;
+        }
         let (Self { places, blocks, ranges, entered, crossed }, stamp) = (self, Some(reg));
         ranges.clear();
         for local in mentions.chunk_by(|a, b| a.block == b.block) {

@@ -16,6 +16,7 @@ use heliac_machine::{
 };
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 /// How far apart, in positions, two uses in a block may be and still share a first piece.
 const FIRST_GAP: u32 = 4 * 24;
@@ -24,7 +25,7 @@ const FIRST_GAP: u32 = 4 * 24;
 enum Home {
     Slot(SlotId),
     /// The instruction that makes the value from nothing.
-    Constant(Inst),
+    Constant(Rc<Inst>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -43,7 +44,12 @@ pub(super) struct Spiller {
     scopes: Table<Reg, Scope>,
     /// For each piece, the register that was first split.
     wholes: Table<Reg, Option<Reg>>,
+    /// Found on demand. Allocation changes no edge.
+    exits: Option<Exits>,
 }
+
+/// For each loop, the blocks that it leaves to, if nothing else leads to them.
+type Exits = Rc<[Option<Vec<BlockId>>]>;
 
 /// What is to be put around one instruction.
 #[derive(Default)]
@@ -58,8 +64,7 @@ struct Edit {
 struct Splitter<'a> {
     func: &'a mut MachineFunction,
     liveness: &'a Liveness,
-    /// For each loop, the blocks that it leaves to, if nothing else leads to them.
-    exits: Vec<Option<Vec<BlockId>>>,
+    exits: Exits,
     edits: BTreeMap<u32, Edit>,
 }
 
@@ -85,11 +90,11 @@ impl Spiller {
 
     /// How many loads and stores it would take to keep a register in memory.
     pub fn traffic(&self, func: &MachineFunction, liveness: &Liveness, reg: Reg) -> f64 {
-        let constant = constant_of(func, liveness, reg);
+        let (constant, is_piece) = (constant_of(func, liveness, reg), self.homes[reg].is_some());
         let cost = |mention: &Mention| {
             let frequency = f64::from(func[mention.block].frequency);
-            let is_transfer =
-                matches!(inst_of(func, liveness, mention).op, Opcode::Spill | Opcode::Reload);
+            let is_transfer = is_piece
+                && matches!(inst_of(func, liveness, mention).op, Opcode::Spill | Opcode::Reload);
             let stores = mention.writes.is_some() && constant.is_none();
             let count = if is_transfer {
                 0.0
@@ -107,12 +112,12 @@ impl Spiller {
         for &reg in cuts.keys() {
             if self.homes[reg].is_none() {
                 self.homes[reg] = Some(match constant_of(func, liveness, reg) {
-                    Some(inst) => Home::Constant(inst.clone()),
+                    Some(inst) => Home::Constant(Rc::new(inst.clone())),
                     None => Home::Slot(func.add_slot(Slot::Spill { size: func.bank(reg).bytes() })),
                 });
             }
         }
-        let exits = dedicated_exits(func);
+        let exits = self.exits.get_or_insert_with(|| dedicated_exits(func).into()).clone();
         let mut splitter = Splitter { func, liveness, exits, edits: BTreeMap::new() };
         cuts.iter().for_each(|(&reg, cuts)| self.split_one(&mut splitter, reg, cuts));
         splitter.apply();
@@ -207,7 +212,7 @@ impl Home {
                 Inst::new(Opcode::Reload, &[Operand::Def(to), Operand::Slot(*slot)])
             }
             Self::Constant(inst) => {
-                let mut inst = inst.clone().at(None);
+                let mut inst = Inst::clone(inst).at(None);
                 inst.operands[0] = Operand::Def(to);
                 inst
             }

@@ -104,7 +104,7 @@ impl Waiting {
 
 /// The items with pools among them: each as late as its users allow, and where possible at a place
 /// that control does not pass.
-fn place_pools(func: &MachineFunction, items: &[Item]) -> Vec<Item> {
+fn place_pools(func: &MachineFunction, items: Vec<Item>) -> Vec<Item> {
     let sizes: Vec<u32> = items.iter().map(|item| size(func, item)).collect();
     // The bytes from the end of each item to the end of the next one that is a barrier.
     let mut to_barrier = vec![0; items.len()];
@@ -112,19 +112,20 @@ fn place_pools(func: &MachineFunction, items: &[Item]) -> Vec<Item> {
         to_barrier[at - 1] = sizes[at] + if items[at].is_barrier() { 0 } else { to_barrier[at] };
     }
     let (mut placed, mut waiting, mut address) =
-        (Vec::with_capacity(items.len() + 1), Waiting::default(), 0);
-    for (at, item) in items.iter().enumerate() {
-        pool_uses(item).for_each(|(entry, reach)| waiting.add(func, entry, address + reach));
-        placed.push(item.clone());
+        (Vec::with_capacity(items.len() + 16), Waiting::default(), 0);
+    for (at, item) in items.into_iter().enumerate() {
+        pool_uses(&item).for_each(|(entry, reach)| waiting.add(func, entry, address + reach));
+        let is_barrier = item.is_barrier();
+        placed.push(item);
         address += sizes[at];
         let Some(deadline) = waiting.deadline else { continue };
         // The next item may bring constants of its own, which must fit too.
         let is_last_chance =
             sizes.get(at + 1).is_none_or(|next| address + next > deadline) || waiting.bytes > 768;
-        if is_last_chance || (item.is_barrier() && address + to_barrier[at] > deadline) {
+        if is_last_chance || (is_barrier && address + to_barrier[at] > deadline) {
             let pool = Item::Pool {
                 entries: std::mem::take(&mut waiting).entries,
-                is_skipped: !item.is_barrier(),
+                is_skipped: !is_barrier,
             };
             address += size(func, &pool);
             placed.push(pool);
@@ -135,7 +136,7 @@ fn place_pools(func: &MachineFunction, items: &[Item]) -> Vec<Item> {
 
 pub(super) fn settle(func: &MachineFunction, mut items: Vec<Item>) -> Vec<Item> {
     loop {
-        let mut placed = if func.pool.is_empty() { items } else { place_pools(func, &items) };
+        let mut placed = if func.pool.is_empty() { items } else { place_pools(func, items) };
         let (mut labels, mut addresses, mut address) = (Table::default(), Vec::new(), 0u32);
         for item in &placed {
             if let Item::Label(block) = item {

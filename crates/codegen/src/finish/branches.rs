@@ -177,7 +177,7 @@ fn fuse_while_loop(
 pub(crate) fn form_while_loops(func: &mut MachineFunction) {
     let (predecessors, live) = (func.predecessors(), LiveUnits::new(func, false));
     for block in func.order.clone() {
-        let is_guard = |test: &ZeroTest| predecessors[test.otherwise.index()] == [block];
+        let is_guard = |test: &ZeroTest| predecessors[test.otherwise.index()][..] == [block];
         if let Some(test) = zero_test(&func[block].insts).filter(is_guard) {
             fuse_while_loop(func, block, test, &live);
         }

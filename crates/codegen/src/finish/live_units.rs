@@ -5,6 +5,12 @@ use heliac_machine::{BlockId, CALLEE_SAVED, Inst, MachineFunction, Opcode, Reg, 
 
 /// What is live before an instruction, given what is after it.
 pub(super) fn live_before(inst: &Inst, after: Units) -> Units {
+    let (reads, writes) = effect(inst);
+    after & !writes | reads
+}
+
+/// What an instruction reads, and what it writes.
+fn effect(inst: &Inst) -> (Units, Units) {
     let lr = Reg::LR.units();
     let (reads, writes) = match inst.op {
         _ if inst.is(Traits::STARTS_LOOP) => (0, lr),
@@ -12,7 +18,7 @@ pub(super) fn live_before(inst: &Inst, after: Units) -> Units {
         _ => (0, 0),
     };
     // Callees and interrupts use the stack pointer, wherever they come.
-    after & !(inst.units_written() | writes) | inst.units_read() | reads | Reg::SP.units()
+    (inst.units_read() | reads | Reg::SP.units(), inst.units_written() | writes)
 }
 
 pub(super) struct LiveUnits {
@@ -23,13 +29,22 @@ pub(super) struct LiveUnits {
 impl LiveUnits {
     /// Before the frame is built, the registers that it will save are not live at a return.
     pub fn new(func: &MachineFunction, has_frame: bool) -> Self {
-        let mut live = Self { entering: Table::default(), has_frame };
+        let mut live = Self { entering: Table::sized(func.blocks.len(), 0), has_frame };
+        // What is live before each block if nothing is after it, and if everything is.
+        let mut summaries: Table<BlockId, [Units; 2]> = Table::sized(func.blocks.len(), [0; 2]);
+        for &block in &func.order {
+            let insts = func[block].insts.iter();
+            summaries[block] = insts.rfold([0, !0], |after, inst| {
+                let (reads, writes) = effect(inst);
+                after.map(|live: Units| live & !writes | reads)
+            });
+        }
         let (predecessors, mut pending) = (func.predecessors(), func.order.clone());
-        let mut is_pending: Table<BlockId, bool> = Table::filled_with(true);
+        let mut is_pending: Table<BlockId, bool> = Table::sized(func.blocks.len(), true);
         while let Some(block) = pending.pop() {
             is_pending[block] = false;
-            let insts = func[block].insts.iter();
-            let entering = insts.rfold(live.leaving(func, block), |l, inst| live_before(inst, l));
+            let [read, passed] = summaries[block];
+            let entering = read | passed & live.leaving(func, block);
             if std::mem::replace(&mut live.entering[block], entering) != entering {
                 let earlier = predecessors[block.index()].iter();
                 pending

@@ -106,10 +106,10 @@ fn fuse_compare(insts: &mut [Inst], at: usize) -> Option<()> {
 
 /// Makes a nearby subtraction of the same operands set the flags that a compare would.
 fn fuse_subtraction(insts: &mut [Inst], at: usize) -> Option<()> {
-    let compare = insts[at].clone();
-    if (compare.op, compare.guard) != (Opcode::Cmp, Guard::Always) {
+    if (insts[at].op, insts[at].guard) != (Opcode::Cmp, Guard::Always) {
         return None;
     }
+    let compare = insts[at].clone();
     let is_same = |inst: &Inst| {
         (inst.op, inst.guard, inst.shift) == (Opcode::Sub, Guard::Always, compare.shift)
             && inst.operands[1..] == compare.operands[..]

@@ -100,7 +100,7 @@ pub(crate) fn shrink_wrap(func: &mut MachineFunction) {
     let (predecessors, live) = (func.predecessors(), LiveUnits::new(func, false));
     let mut found = frameless_blocks(func);
     let own: Vec<BlockId> =
-        func[entry].successors().filter(|next| predecessors[next.index()] == [entry]).collect();
+        func[entry].successors().filter(|next| predecessors[next.index()][..] == [entry]).collect();
     for onward in own.into_iter().take(2) {
         if found.is_none() {
             let (kept, with_sunk) = sink_moves(func, onward, &live);

@@ -24,7 +24,7 @@ fn passed_as(ty: Type, target: Target) -> Type {
             65..=128 => quad,
             _ => Type::array(bits.div_ceil(128).into(), quad),
         },
-        Type::Array(length, element) => Type::array(length, passed_as(*element, target)),
+        Type::Array(length, element) => Type::array(length.into(), passed_as(*element, target)),
         Type::Struct(body) => {
             let fields: Vec<Type> = body.fields.iter().map(|&ty| passed_as(ty, target)).collect();
             if fields == body.fields { ty } else { Type::tuple(&fields) }

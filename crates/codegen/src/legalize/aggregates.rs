@@ -82,7 +82,7 @@ pub(super) fn forward_members(func: &mut Function) {
         match path.is_empty() {
             true => func.replace(value, source),
             false => func.edit(value, |inst| {
-                (inst.op, inst.args[0]) = (Op::ExtractValue(Intern::from(&path[..])), source);
+                (inst.op, inst.args[0]) = (Op::ExtractValue(Intern::from_ref(&path[..])), source);
             }),
         }
     }

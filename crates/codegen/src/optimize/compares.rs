@@ -4,7 +4,7 @@ use heliac_ir::Table;
 use heliac_machine::{Guard, Inst, MachineFunction, Opcode, Reg};
 
 pub(crate) fn share_compares(func: &mut MachineFunction) {
-    let mut is_read: Table<Reg, bool> = Table::default();
+    let mut is_read: Table<Reg, bool> = func.register_table();
     func.insts().flat_map(Inst::uses).for_each(|reg| is_read[reg] = true);
     // The operands of `cmp` of the low words and `sbcs` of the high ones, into a dead register.
     let as_compare = |insts: &[Inst]| {

@@ -21,7 +21,7 @@ struct Life {
 }
 
 fn lives(func: &MachineFunction) -> Table<Reg, Life> {
-    let mut lives: Table<Reg, Life> = Table::default();
+    let mut lives: Table<Reg, Life> = func.register_table();
     for &block in &func.order {
         for (at, inst) in func[block].insts.iter().enumerate() {
             for reg in inst.uses() {

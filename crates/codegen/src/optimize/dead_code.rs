@@ -1,42 +1,60 @@
 //! Removes instructions on which no effect depends. Registers may have several definitions.
 
-use heliac_ir::{Id, Table};
+use heliac_ir::Table;
 use heliac_machine::{Inst, MachineFunction, Opcode, Reg};
-use smallvec::SmallVec;
-
-/// An instruction, by its block and its place there.
-type Place = (usize, usize);
 
 fn is_root(inst: &Inst) -> bool {
     inst.has_effects() || inst.defs().any(|reg| !reg.is_virtual()) || inst.op == Opcode::Entry
 }
 
-pub(crate) fn remove_dead_code(func: &mut MachineFunction) {
-    let mut definitions: Table<Reg, SmallVec<[Place; 1]>> = Table::default();
-    let mut needed: Vec<Vec<bool>> =
-        func.blocks.iter().map(|b| vec![false; b.insts.len()]).collect();
-    let mut pending = Vec::new();
+/// For each instruction of the function, in order, whether an effect depends on it.
+fn needed(func: &MachineFunction) -> Vec<bool> {
+    let count = func.order.iter().map(|&block| func[block].insts.len()).sum();
+    // Each instruction, and the last one of its block to write the flags before it.
+    let mut insts: Vec<(&Inst, Option<u32>)> = Vec::with_capacity(count);
+    // The definitions of a register are a list: an instruction, and the entry before.
+    let mut definitions: Vec<(u32, Option<u32>)> = Vec::with_capacity(count);
+    let mut latest: Table<Reg, Option<u32>> = func.register_table();
+    let mut pending = Vec::with_capacity(count);
     for &block in &func.order {
-        for (at, inst) in func[block].insts.iter().enumerate() {
-            let place = (block.index(), at);
-            inst.defs().filter(|reg| reg.is_virtual()).for_each(|reg| definitions[reg].push(place));
-            pending.extend(is_root(inst).then_some(place));
+        let mut flags = None;
+        for inst in &func[block].insts {
+            let at = insts.len() as u32;
+            for reg in inst.defs().filter(|reg| reg.is_virtual()) {
+                definitions.push((at, latest[reg].replace(definitions.len() as u32)));
+            }
+            insts.push((inst, flags));
+            if inst.writes_flags() {
+                flags = Some(at);
+            }
+            if is_root(inst) {
+                pending.push(at);
+            }
         }
     }
-    while let Some((block, at)) = pending.pop() {
-        if std::mem::replace(&mut needed[block][at], true) {
+    let mut needed = vec![false; count];
+    while let Some(at) = pending.pop() {
+        if std::mem::replace(&mut needed[at as usize], true) {
             continue;
         }
-        let insts = &func.blocks[block].insts;
-        for reg in insts[at].uses().filter(|reg| reg.is_virtual()) {
-            pending.extend(std::mem::take(&mut definitions[reg]));
+        let (inst, flags) = insts[at as usize];
+        for reg in inst.uses() {
+            while let Some(entry) = latest[reg] {
+                let (definition, earlier) = definitions[entry as usize];
+                pending.push(definition);
+                latest[reg] = earlier;
+            }
         }
-        if insts[at].reads_flags() {
-            pending.extend(insts[..at].iter().rposition(Inst::writes_flags).map(|at| (block, at)));
+        if inst.reads_flags() {
+            pending.extend(flags);
         }
     }
-    for (block, needed) in func.blocks.iter_mut().zip(needed) {
-        let mut needed = needed.into_iter();
-        block.insts.retain(|_| needed.next().unwrap_or(true));
+    needed
+}
+
+pub(crate) fn remove_dead_code(func: &mut MachineFunction) {
+    let mut needed = needed(func).into_iter();
+    for block in func.order.clone() {
+        func[block].insts.retain(|_| needed.next().unwrap_or(true));
     }
 }

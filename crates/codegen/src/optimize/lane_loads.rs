@@ -27,7 +27,7 @@ pub(crate) fn load_into_lanes(func: &mut MachineFunction) {
     if !insts().any(|inst| inserted(inst).is_some()) {
         return;
     }
-    let mut uses: Table<Reg, u32> = Table::default();
+    let mut uses: Table<Reg, u32> = func.register_table();
     insts().flat_map(Inst::uses).for_each(|reg| uses[reg] += 1);
     for block in func.order.clone() {
         let (mut loads, mut moves) = (FxHashMap::default(), Vec::new());

@@ -42,7 +42,7 @@ fn defines_predicate(func: &MachineFunction, inst: &Inst) -> bool {
 }
 
 pub(crate) fn hoist_invariants(func: &mut MachineFunction) {
-    let mut homes: Table<Reg, Option<BlockId>> = Table::default();
+    let mut homes: Table<Reg, Option<BlockId>> = func.register_table();
     let mut members: Vec<Vec<BlockId>> = vec![Vec::new(); func.loops.len()];
     for &block in &func.order {
         let defs = func[block].insts.iter().flat_map(Inst::defs);
@@ -170,8 +170,8 @@ fn round_trip(inst: &Inst, moved_from: &Table<Reg, Option<(Opcode, Reg)>>) -> Op
 pub(crate) fn share_values(func: &mut MachineFunction) {
     let ranges = dominator_ranges(func);
     let mut seen: FxHashMap<Inst, SmallVec<[Known; 1]>> = FxHashMap::default();
-    let mut replacement: Table<Reg, Option<Reg>> = Table::default();
-    let mut moved_from: Table<Reg, Option<(Opcode, Reg)>> = Table::default();
+    let mut replacement: Table<Reg, Option<Reg>> = func.register_table();
+    let mut moved_from: Table<Reg, Option<(Opcode, Reg)>> = func.register_table();
     let mut noted: Vec<Inst> = Vec::new();
     let (mut calls, mut predicates, mut switches) = (0, 0, 0);
     for (place, block) in func.order.clone().into_iter().enumerate() {

@@ -13,7 +13,7 @@ use heliac_machine::{Inst, MachineFunction, Mods, Opcode, Reg};
 use rustc_hash::FxHashMap;
 
 pub(crate) fn sink_updates(func: &mut MachineFunction) {
-    let mut replaces: Table<Reg, Option<Reg>> = Table::default();
+    let mut replaces: Table<Reg, Option<Reg>> = func.register_table();
     for &block in func.order.iter().rev() {
         let is_header = func[block].in_loop.is_some_and(|holder| func[holder].header == block);
         for phi in func[block].insts[..func[block].phi_count()].iter().filter(|_| is_header) {

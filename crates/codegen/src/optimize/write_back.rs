@@ -11,6 +11,7 @@
 use heliac_ir::{Decisions, Table};
 use heliac_machine::{BlockId, Inst, LoopId, MachineFunction, Mods, Opcode, Operand, Part, Reg};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// Bounds the search, which is quadratic in a pointer's users.
 const MOST_USERS: usize = 128;
@@ -71,8 +72,8 @@ impl Step {
 
 pub(crate) fn merge_write_backs(func: &mut MachineFunction) {
     // The one block that uses each register, if there is one, and the loop that defines it.
-    let mut used_in: Table<Reg, Option<Option<BlockId>>> = Table::default();
-    let mut defined_in: Table<Reg, Option<LoopId>> = Table::default();
+    let mut used_in: Table<Reg, Option<Option<BlockId>>> = func.register_table();
+    let mut defined_in: Table<Reg, Option<LoopId>> = func.register_table();
     for &block in &func.order {
         for inst in &func[block].insts {
             let here = Some(block).filter(|_| inst.op != Opcode::Phi);
@@ -98,7 +99,10 @@ fn merge_in_block(
     is_unused: impl Fn(Reg) -> bool,
     decisions: &Decisions,
 ) {
-    let mut users: FxHashMap<Reg, Vec<usize>> = FxHashMap::default();
+    if !insts.iter().any(|inst| as_step(inst).is_some_and(|step| ends_here(step.pointer))) {
+        return;
+    }
+    let mut users: FxHashMap<Reg, SmallVec<[usize; 2]>> = FxHashMap::default();
     for (at, inst) in insts.iter().enumerate().filter(|(_, inst)| inst.op != Opcode::Phi) {
         inst.uses().for_each(|reg| users.entry(reg).or_default().push(at));
     }
@@ -120,7 +124,7 @@ fn merge_in_block(
         {
             merged[at] = decisions.allow("let an access step its pointer", insts[at].origin());
             others.retain(|&other| other > chosen);
-            users.insert(step.next, others);
+            users.insert(step.next, others.into());
         }
     }
     let mut merged = merged.into_iter();

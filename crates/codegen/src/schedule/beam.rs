@@ -139,8 +139,11 @@ pub(super) fn orders(region: &Region<'_>, first: &[usize], width: usize) -> Vec<
     // Each beginning, and the places in the first order of the nodes that could follow it.
     let free = (0..count).filter(|&place| region.before[first[place]] == 0);
     let mut kept = vec![(empty, free.fold(0, |set: Set, place| set | 1 << place))];
-    let (mut starts, mut next_starts, mut next_kept) = (vec![0; count], Vec::new(), Vec::new());
-    let (mut extended, mut ranks, mut steps) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut starts, mut next_starts, mut next_kept) =
+        (vec![0; count], Vec::with_capacity(width * count), Vec::with_capacity(width));
+    let most = width * count.min(CHOICES);
+    let (mut extended, mut ranks, mut steps) =
+        (Vec::with_capacity(most), Vec::with_capacity(most), Vec::with_capacity(width * count));
     let mut levels = Vec::with_capacity(count);
     for length in 0..count {
         extended.clear();

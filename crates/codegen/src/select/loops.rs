@@ -120,8 +120,8 @@ impl Selector<'_> {
 /// Marks the vectors whose inactive lanes outlive a tail-predicated loop: those that leave it, and
 /// those from which they keep lanes.
 pub(super) fn mark_merged_vectors(func: &mut MachineFunction) {
-    let mut kept_from: Table<Reg, Option<Vec<Reg>>> = Table::default();
-    let mut home: Table<Reg, Option<LoopId>> = Table::default();
+    let mut kept_from: Table<Reg, Option<Vec<Reg>>> = func.register_table();
+    let mut home: Table<Reg, Option<LoopId>> = func.register_table();
     for &block in &func.order {
         let is_predicated = |&holder: &LoopId| func[holder].kind == LoopKind::TailPredicated;
         let Some(holder) = func.loops_of(block).find(is_predicated) else { continue };

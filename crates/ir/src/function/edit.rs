@@ -1,8 +1,9 @@
 //! Editing a function, with users and predecessors kept up to date.
 
-use super::{Block, BlockData, Function, Value, ValueData, ValueKind};
+use super::{Block, BlockData, Function, Uses, Value, ValueKind};
 use crate::{Constant, Id, Inst, Op, Symbol, Type};
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 use std::collections::hash_map::Entry;
 
 /// A place for a new instruction.
@@ -82,29 +83,29 @@ impl Function {
             Position::End(_) => self.try_terminator(block),
         };
         let previous = match next {
-            Some(next) => self.values[next.index()].previous.replace(inst),
+            Some(next) => self.links[next.index()].previous.replace(inst),
             None => self.blocks[block.index()].last.replace(inst),
         };
         match previous {
-            Some(previous) => self.values[previous.index()].next = Some(inst),
+            Some(previous) => self.links[previous.index()].next = Some(inst),
             None => self.blocks[block.index()].first = Some(inst),
         }
-        let data = &mut self.values[inst.index()];
+        let data = &mut self.links[inst.index()];
         (data.block, data.previous, data.next) = (Some(block), previous, next);
         self.add_edges(inst);
     }
 
     fn unlink(&mut self, inst: Value) {
         self.drop_edges(inst);
-        let data = &mut self.values[inst.index()];
+        let data = &mut self.links[inst.index()];
         let Some(block) = data.block.take() else { return };
         let (previous, next) = (data.previous.take(), data.next.take());
         match previous {
-            Some(previous) => self.values[previous.index()].next = next,
+            Some(previous) => self.links[previous.index()].next = next,
             None => self.blocks[block.index()].first = next,
         }
         match next {
-            Some(next) => self.values[next.index()].previous = previous,
+            Some(next) => self.links[next.index()].previous = previous,
             None => self.blocks[block.index()].last = previous,
         }
     }
@@ -122,7 +123,7 @@ impl Function {
     /// Removes `value` if it is an unused instruction without side effects, and likewise the
     /// operands that this leaves unused.
     pub fn remove_if_dead(&mut self, value: Value) {
-        let mut pending = vec![value];
+        let mut pending: SmallVec<[Value; 8]> = smallvec![value];
         while let Some(value) = pending.pop() {
             if self.block_of(value).is_some()
                 && self.users(value).is_empty()
@@ -150,9 +151,9 @@ impl Function {
         if old == new {
             return;
         }
-        let (changed, kept): (Vec<Value>, Vec<Value>) =
-            self.users(old).iter().partition(|&&user| wanted(self, user));
-        self.values[old.index()].users = kept.into();
+        let (changed, kept): (SmallVec<[Value; 4]>, SmallVec<[Value; 4]>) =
+            self.users(old).iter().copied().partition(|&user| wanted(self, user));
+        self.uses[old.index()].users = kept;
         for user in changed {
             if let Some(arg) = self.inst_mut(user).args.iter_mut().find(|arg| **arg == old) {
                 *arg = new;
@@ -367,15 +368,14 @@ impl Function {
     }
 
     fn add_use(&mut self, used: Value, user: Value) {
-        let data = &mut self.values[used.index()];
-        if !matches!(data.kind, ValueKind::Const(_)) {
-            data.users.push(user);
+        if self.block_of(used).is_some() || self.as_const(used).is_none() {
+            self.uses[used.index()].users.push(user);
         }
     }
 
     fn drop_use(&mut self, used: Value, user: Value) {
         const FEW: usize = 32;
-        let ValueData { users, last_dropped, .. } = &mut self.values[used.index()];
+        let Uses { users, last_dropped } = &mut self.uses[used.index()];
         let found = if users.len() <= FEW {
             users.iter().rposition(|&other| other == user)
         } else {

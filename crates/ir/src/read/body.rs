@@ -349,9 +349,9 @@ impl Reader<'_> {
                 match whole.member_at(&path) {
                     None => return self.fail_at(first, "the aggregate has no such member"),
                     Some((member, _)) if args.len() == 1 => {
-                        (Op::ExtractValue(Intern::from(&path[..])), member)
+                        (Op::ExtractValue(Intern::from_ref(&path[..])), member)
                     }
-                    Some(_) => (Op::InsertValue(Intern::from(&path[..])), whole),
+                    Some(_) => (Op::InsertValue(Intern::from_ref(&path[..])), whole),
                 }
             }
             _ if !whole.is_vector() => return self.fail_at(first, "expected a vector"),
@@ -366,7 +366,7 @@ impl Reader<'_> {
                 let lane = |lane: u32| mask.member(lane.into())?.as_int();
                 let lanes: Vec<i32> =
                     (0..mask.ty.lanes()).map(|index| lane(index).unwrap_or(-1) as i32).collect();
-                (Op::Shuffle(Intern::from(&lanes[..])), mask.ty.with_element(whole))
+                (Op::Shuffle(Intern::from_ref(&lanes[..])), mask.ty.with_element(whole))
             }
         };
         Ok((Inst::new(op, &args), ty))

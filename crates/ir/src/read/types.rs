@@ -75,11 +75,11 @@ impl Reader<'_> {
             _ if self.is_at_structure() => self.structure(None),
             Kind::Punct(b'[') => {
                 self.advance();
-                let length = self.number()?;
+                let length: u32 = self.number()?;
                 self.expect_word("x")?;
                 let element = self.ty()?;
                 self.expect(b']')?;
-                Ok(Type::array(length, element))
+                Ok(Type::array(length.into(), element))
             }
             Kind::Punct(b'<') => {
                 self.advance();

@@ -15,8 +15,8 @@ pub fn simplify(func: &mut Function) {
 pub(super) fn simplify_in(func: &mut Function, scope: Scope) -> bool {
     let mut changed = crate::canonical::remove_unreachable_blocks(func);
     let order = scope.blocks(func);
-    let mut pending: Vec<Value> =
-        order.iter().rev().flat_map(|&block| func.insts_reversed(block)).collect();
+    let mut pending: Vec<Value> = Vec::with_capacity(func.value_count());
+    order.iter().rev().for_each(|&block| pending.extend(func.insts_reversed(block)));
     while let Some(inst) = pending.pop() {
         if func.block_of(inst).is_none() || !func.decisions.remain() {
             continue;

@@ -372,7 +372,7 @@ fn runs_out_at_exit(
         _ => match backedges.plus(1).as_atom() {
             Some(
                 Atom::Extreme(Extreme::SMax, one, count) | Atom::Extreme(Extreme::SMax, count, one),
-            ) if one.as_int() == Some(1) => count.clone(),
+            ) if one.as_int() == Some(1) => Expr::clone(count),
             _ => backedges.plus(1),
         },
     };

@@ -193,6 +193,9 @@ impl Problem {
         let (before, old): (Cost, Vec<usize>) =
             (self.total(), groups.iter().map(|&g| self.chosen[g]).collect());
         groups.iter().for_each(|&group| force(self, group));
+        if groups.iter().zip(&old).all(|(&group, &choice)| self.chosen[group] == choice) {
+            return;
+        }
         if groups.len() > 1 {
             groups.iter().for_each(|&group| self.choose_best(group, |_| true));
         }
@@ -227,6 +230,9 @@ impl Problem {
     }
 
     fn choose(&mut self, group: usize, choice: usize) {
+        if self.chosen[group] == choice {
+            return;
+        }
         self.count(group, -1);
         self.chosen[group] = choice;
         self.count(group, 1);

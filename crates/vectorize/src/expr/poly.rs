@@ -110,7 +110,7 @@ impl Graph {
         if let Some(known) = self.polys.get(&(node, bits)) {
             return known.clone();
         }
-        let whole = Poly(Expr::atom(bits, atom(node)));
+        let whole = || Poly(Expr::atom(bits, atom(node)));
         let (kind, [a, b, _]) = self.get(node);
         let poly = match kind {
             Kind::Int(value) => Poly::int(bits, value as i64),
@@ -151,9 +151,9 @@ impl Graph {
                 self.poly(high, bits).times_int(2).plus_int(1)
             }
             Kind::Wrap(width) if width.bits >= bits => self.poly(a, bits),
-            _ => whole.clone(),
+            _ => whole(),
         };
-        let poly = if poly.0.size() > MAX_FACTORS { whole } else { poly };
+        let poly = if poly.0.size() > MAX_FACTORS { whole() } else { poly };
         self.polys.insert((node, bits), poly.clone());
         poly
     }

@@ -8,6 +8,8 @@ use heliac_ir::{Block, Builder, Flags, FnAttrs, Function, Inst, Op, Signature, T
 use heliac_opt::expect::Trips;
 use rustc_hash::FxHashMap;
 
+const USUAL_VALUES: usize = 160;
+
 /// How often each block runs.
 pub type Frequencies = Vec<(Block, Trips)>;
 
@@ -51,6 +53,7 @@ pub(super) fn empty_function(
         param.attrs.flags = input.promises;
     }
     let mut func = Function::new("program".into(), signature);
+    func.reserve(USUAL_VALUES);
     let inputs: Vec<Value> = variables().map(|(&value, _)| value).collect();
     let mut stand_ins: FxHashMap<Value, Value> =
         inputs.iter().copied().zip(func.params().iter().copied()).collect();

@@ -104,7 +104,8 @@ impl<'a> Segments<'a> {
         module: &'a ModuleInfo,
         has_floats: bool,
     ) -> Self {
-        let (all, places, of_block, addresses, is_checked) = Default::default();
+        let (all, of_block, addresses, is_checked) = Default::default();
+        let places = Table::sized(func.value_count(), None);
         let mut segments = Self { module, all, places, of_block, addresses, is_checked };
         let closed: Vec<Loop> = forest.loops().filter(|&lp| is_closed(func, forest, lp)).collect();
         for &block in forest.dominators().reverse_postorder() {

@@ -63,6 +63,8 @@ pub struct Versions<'a> {
     tried: FxHashSet<(Block, Vec<prepare::copy::Fact>)>,
     /// The loops of versions, which get none of their own.
     settled: FxHashSet<Block>,
+    /// The nests whose versions have all been tried.
+    finished: FxHashSet<Block>,
     general: FxHashMap<Block, General>,
     copied: usize,
     /// Why nests stay scalar even when they are rewritten.
@@ -71,8 +73,8 @@ pub struct Versions<'a> {
 
 impl<'a> Versions<'a> {
     pub fn new(machine: Machine<'a>, callees: &'a Callees) -> Self {
-        let (tried, settled, general) = Default::default();
-        Self { machine, callees, tried, settled, general, copied: 0, refusals: Vec::new() }
+        let (tried, settled, finished, general, refusals) = Default::default();
+        Self { machine, callees, tried, settled, finished, general, copied: 0, refusals }
     }
 
     /// The next version that pays.
@@ -81,36 +83,48 @@ impl<'a> Versions<'a> {
             return None;
         }
         Source::with(func, forest, cx.module, |source| {
-            // What keeps one value of an invariant from running across lanes keeps the others too.
-            let mut hopeless = Vec::new();
-            for proposal in proposals::all(source, cx, self.callees, &self.settled) {
-                let (header, subject) = (forest.header(proposal.root), proposal.facts.last());
-                let key = (header, subject.map(|fact| fact.0));
-                if self.tried.len() >= MAX_TRIALS || self.copied > MAX_COPIED {
-                    return None;
+            for nest in proposals::nests(source, cx, self.callees, (&self.settled, &self.finished))
+            {
+                if let Some(version) = self.next_of(source, cx, nest) {
+                    return Some(version);
                 }
-                if hopeless.contains(&key)
-                    || !cx.options.guarded_versions
-                        && !matches!(proposal.reason, Reason::Rewritten { .. })
-                    || !self.is_needed(source, cx, &proposal)
-                    || !self.tried.insert((header, proposal.facts.clone()))
-                {
-                    continue;
-                }
-                self.copied += func.value_count();
-                match self.trial(source, cx, &proposal) {
-                    Ok(version) => return Some(version),
-                    Err(Loss::Refused(refusal)) => {
-                        hopeless.push(key);
-                        if let Reason::Rewritten { is_needed: true } = proposal.reason {
-                            self.refusals.push((forest.origin(func, proposal.root), refusal));
-                        }
-                    }
-                    Err(Loss::TooLittle) => {}
-                }
+                self.finished.insert(forest.header(nest));
             }
             None
         })
+    }
+
+    fn next_of(&mut self, source: &Source, cx: &Context, nest: Loop) -> Option<Version> {
+        let Source { func, forest, .. } = *source;
+        // What keeps one value of an invariant from running across lanes keeps the others too.
+        let mut hopeless = Vec::new();
+        for proposal in proposals::for_nest(source, cx, self.callees, &self.settled, nest) {
+            let (header, subject) = (forest.header(proposal.root), proposal.facts.last());
+            let key = (header, subject.map(|fact| fact.0));
+            if self.tried.len() >= MAX_TRIALS || self.copied > MAX_COPIED {
+                return None;
+            }
+            if hopeless.contains(&key)
+                || !cx.options.guarded_versions
+                    && !matches!(proposal.reason, Reason::Rewritten { .. })
+                || !self.is_needed(source, cx, &proposal)
+                || !self.tried.insert((header, proposal.facts.clone()))
+            {
+                continue;
+            }
+            self.copied += func.value_count();
+            match self.trial(source, cx, &proposal) {
+                Ok(version) => return Some(version),
+                Err(Loss::Refused(refusal)) => {
+                    hopeless.push(key);
+                    if let Reason::Rewritten { is_needed: true } = proposal.reason {
+                        self.refusals.push((forest.origin(func, proposal.root), refusal));
+                    }
+                }
+                Err(Loss::TooLittle) => {}
+            }
+        }
+        None
     }
 
     fn general(&mut self, source: &Source, cx: &Context, root: Loop) -> &General {

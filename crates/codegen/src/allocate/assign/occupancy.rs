@@ -1,5 +1,7 @@
 //! Which group holds one unit of the register file, at each position.
 
+const USUAL_RANGES: usize = 64;
+
 #[derive(Clone, Copy)]
 pub struct Held {
     start: u32,
@@ -18,6 +20,9 @@ impl Occupancy {
 
     pub fn insert(&mut self, start: u32, end: u32, group: usize) {
         let new = Held { start, end, group: group as u32 };
+        if self.0.is_empty() {
+            self.0.reserve(USUAL_RANGES);
+        }
         match self.0.binary_search_by_key(&start, |held| held.start) {
             Ok(place) => self.0[place] = new,
             Err(place) => self.0.insert(place, new),

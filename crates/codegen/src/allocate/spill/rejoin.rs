@@ -7,7 +7,7 @@
 use super::super::liveness::{Liveness, Mention};
 use super::{Edit, Scope, Spiller, Splitter, inst_of};
 use heliac_ir::{Id, Table};
-use heliac_machine::{Bank, BlockId, MachineFunction, Opcode, Reg, RegSet, Traits};
+use heliac_machine::{Bank, BlockId, MachineFunction, Opcode, Predecessors, Reg, RegSet, Traits};
 use std::collections::BTreeMap;
 
 /// A path that is taken this much less often than the reload runs gets a load of its own.
@@ -31,7 +31,7 @@ struct Plan {
 struct Joiner<'a> {
     func: &'a MachineFunction,
     liveness: &'a Liveness,
-    predecessors: Vec<Vec<BlockId>>,
+    predecessors: Predecessors,
     /// How many core registers are free at each position.
     free: Vec<i32>,
     /// For each whole value, the position of each instruction that has one of its pieces, in order.
@@ -131,13 +131,13 @@ impl Spiller {
         (Reg::FIRST_VIRTUAL..func.reg_count()).any(|at| self.wholes[Reg::from_index(at)].is_some())
     }
 
-    /// Says whether it joined any. The pieces that grew lose their place in `assignment`.
+    /// The function with pieces joined, if any were. Those that grew lose their place in `assignment`.
     pub fn rejoin(
         &mut self,
-        func: &mut MachineFunction,
+        func: &MachineFunction,
+        liveness: &Liveness,
         assignment: &mut Table<Reg, Option<Reg>>,
-    ) -> bool {
-        let liveness = Liveness::new(func);
+    ) -> Option<MachineFunction> {
         let (mut mentions, mut reloads) = (Table::<Reg, Vec<(u32, Reg)>>::default(), Vec::new());
         for piece in (Reg::FIRST_VIRTUAL..func.reg_count()).map(Reg::from_index) {
             let (Some(whole), Some(home)) = (self.wholes[piece], &self.homes[piece]) else {
@@ -148,7 +148,7 @@ impl Spiller {
             {
                 mentions[whole].push((mention.at, piece));
                 if mention.writes.is_some()
-                    && home.is_transfer(inst_of(func, &liveness, mention), piece)
+                    && home.is_transfer(inst_of(func, liveness, mention), piece)
                 {
                     reloads.push((*mention, piece, whole));
                 }
@@ -156,8 +156,8 @@ impl Spiller {
         }
         reloads.iter().for_each(|&(_, _, whole)| mentions[whole].sort());
         reloads.sort_by(|a, b| func[b.0.block].frequency.total_cmp(&func[a.0.block].frequency));
-        let (predecessors, free) = (func.predecessors(), free_registers(func, &liveness));
-        let mut joiner = Joiner { func, liveness: &liveness, predecessors, free, mentions };
+        let (predecessors, free) = (func.predecessors(), free_registers(func, liveness));
+        let mut joiner = Joiner { func, liveness, predecessors, free, mentions };
         let (mut leaders, mut edits) =
             (Table::<Reg, Option<Reg>>::default(), BTreeMap::<u32, Edit>::new());
         let leader = |leaders: &Table<Reg, Option<Reg>>, piece| {
@@ -189,9 +189,12 @@ impl Spiller {
                 known.insert(known.partition_point(|at| at.0 < terminator), (terminator, piece));
             }
         }
-        let has_joined = !edits.is_empty();
-        Splitter { func: &mut *func, liveness: &liveness, exits: Vec::new(), edits }.apply();
-        func.insts_mut().for_each(|inst| inst.map_regs(|reg| leader(&leaders, reg)));
-        has_joined
+        if edits.is_empty() {
+            return None;
+        }
+        let mut joined = func.clone();
+        Splitter { func: &mut joined, liveness, exits: Default::default(), edits }.apply();
+        joined.insts_mut().for_each(|inst| inst.map_regs(|reg| leader(&leaders, reg)));
+        Some(joined)
     }
 }

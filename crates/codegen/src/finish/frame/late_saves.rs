@@ -38,9 +38,10 @@ fn solve(
     }
     while let Some(block) = pending.pop() {
         is_pending[block] = false;
-        let (earlier, later) = (&predecessors[block.index()], func[block].successors().collect());
+        let (earlier, later) =
+            (&predecessors[block.index()], func[block].successors().collect::<Vec<_>>());
         let mut places: Vec<usize> = (0..func[block].insts.len()).collect();
-        let (mut holds, dependents): (bool, &Vec<BlockId>) = match direction {
+        let (mut holds, dependents): (bool, &[BlockId]) = match direction {
             Direction::Forwards => {
                 (earlier.iter().any(|&from| facts[from].last() == Some(&true)), &later)
             }
@@ -164,7 +165,7 @@ impl LateSaves {
             let (state, mut sources) = (self.is_saved[to][0], predecessors[to.index()].clone());
             sources.dedup();
             let count = sources.len();
-            sources.retain(|&from| self.is_saved[from].last() != Some(&state));
+            sources.retain(|&mut from| self.is_saved[from].last() != Some(&state));
             if count > 0 && sources.len() == count {
                 func[to].insts.insert(0, transfer(state));
                 continue;

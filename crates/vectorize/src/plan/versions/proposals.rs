@@ -23,7 +23,8 @@ const POWERS: [(i128, f64); 3] = [(1, 0.15), (2, 0.2), (4, 0.2)];
 /// How often a stride leaves no gaps.
 const DENSE: f64 = 0.3;
 const MAX_CASES: usize = 6;
-/// A count that more loops of a nest share is the length of their rows, and so is seldom small.
+/// A count that more loops within one share is often the length of their rows, and so seldom small.
+/// If it is small, they would need too many versions between them.
 const MAX_SHARING: usize = 4;
 
 #[derive(Clone, Copy)]
@@ -106,30 +107,49 @@ struct Proposer<'a> {
     proposals: Vec<Proposal>,
 }
 
-/// Those for one nest come in the order of their guards.
-pub fn all(
+/// The outermost loops that are not `finished`, and of which a version could be lifted.
+pub fn nests(
+    source: &Source,
+    cx: &Context,
+    callees: &Callees,
+    (settled, finished): (&FxHashSet<Block>, &FxHashSet<Block>),
+) -> Vec<Loop> {
+    let Source { func, forest, .. } = *source;
+    let proposer = Proposer { source, cx, callees, settled, proposals: Vec::new() };
+    let (mut nests, mut pending) = (Vec::new(), Vec::from_iter(forest.roots()));
+    pending.reverse();
+    while let Some(lp) = pending.pop() {
+        if [settled, finished].iter().any(|set| set.contains(&forest.header(lp)))
+            || is_cold(func, forest, lp)
+            || is_measured_cold(func, forest, lp)
+        {
+            continue;
+        }
+        match proposer.needs(lp) {
+            Some(_) => nests.push(lp),
+            None => pending.extend(forest.children(lp).iter().rev()),
+        }
+    }
+    nests
+}
+
+/// In the order of their guards.
+pub fn for_nest(
     source: &Source,
     cx: &Context,
     callees: &Callees,
     settled: &FxHashSet<Block>,
+    nest: Loop,
 ) -> Vec<Proposal> {
     let mut proposer = Proposer { source, cx, callees, settled, proposals: Vec::new() };
-    source.forest.roots().for_each(|root| proposer.search(root));
+    proposer.search(nest);
     proposer.proposals
 }
 
 impl Proposer<'_> {
     fn search(&mut self, lp: Loop) {
         let Source { func, forest, .. } = *self.source;
-        if self.settled.contains(&forest.header(lp))
-            || is_cold(func, forest, lp)
-            || is_measured_cold(func, forest, lp)
-        {
-            return;
-        }
-        let Some(needs) = self.needs(lp) else {
-            return forest.children(lp).iter().for_each(|&child| self.search(child));
-        };
+        let Some(needs) = self.needs(lp) else { return };
         let innermost =
             |&inner: &Loop| forest.contains_loop(lp, inner) && forest.is_innermost(inner);
         for inner in forest.loops().filter(innermost) {
@@ -315,8 +335,8 @@ impl Proposer<'_> {
         if !is_distance || around[1..].iter().any(|&outer| self.bound_of(outer) == Some(bound)) {
             return;
         }
-        let shares =
-            |&lp: &Loop| forest.contains_loop(nest, lp) && self.bound_of(lp) == Some(bound);
+        let top = forest.outermost(nest);
+        let shares = |&lp: &Loop| forest.contains_loop(top, lp) && self.bound_of(lp) == Some(bound);
         if forest.loops().filter(shares).nth(MAX_SHARING).is_some() {
             return;
         }
@@ -350,14 +370,12 @@ impl Proposer<'_> {
                 continue;
             };
             let is_word = matches!(self.source.func.ty(stride), Type::Int(8..=32));
-            if !is_word || forest.loops().any(|lp| self.bound_of(lp) == Some(stride)) {
-                continue;
-            }
             let offsets = || addresses.iter().filter_map(|other| other.1.offset_from(address));
             let span = offsets().max().unwrap_or(0) - offsets().min().unwrap_or(0);
             let record = span + access.bytes() as i64;
             let dense = record / term.scale.abs().max(1);
-            if record % term.scale == 0 && dense <= 4 {
+            let is_bound = || forest.loops().any(|lp| self.bound_of(lp) == Some(stride));
+            if is_word && record % term.scale == 0 && dense <= 4 && !is_bound() {
                 self.propose(nest, inner, (stride, dense.into()), Reason::Stride, DENSE);
             }
         }
