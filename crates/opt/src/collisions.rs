@@ -1,5 +1,5 @@
-//! Which accesses of a loop never meet, whatever their iterations. This is the test on which scalar
-//! unroll-and-jam, promotion to registers and the vectoriser all reorder accesses without a check.
+//! Which accesses of a loop never meet, whatever their iterations. This is the test on which
+//! promotion to registers and the vectoriser both reorder accesses without a check.
 
 use heliac_analysis::alias::{
     Location, are_always_apart, are_scoped_apart, may_alias, split_constant_offset,

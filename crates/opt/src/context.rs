@@ -2,6 +2,7 @@
 //! place for remarks.
 
 use crate::Scope;
+use heliac_analysis::{Loop, LoopForest};
 use heliac_ir::{Function, ModuleInfo, Origin, Symbol, keyword_enum};
 use heliac_target::{AddressingMode, TargetModel};
 use std::fmt::Display;
@@ -112,6 +113,16 @@ pub trait Vectorizer {
     fn run(&self, func: &mut Function, cx: &mut Context);
     /// The pass `slp`.
     fn pack(&self, func: &mut Function, cx: &mut Context);
+    /// Runs `copies` iterations of `outer` in step, as scalar code. The loops are canonical and
+    /// closed. Says whether the function has changed, or why it cannot.
+    fn jam(
+        &self,
+        func: &mut Function,
+        forest: &LoopForest,
+        outer: Loop,
+        copies: u32,
+        cx: &Context,
+    ) -> Result<bool, String>;
     /// The pass `generic-vectors`.
     fn lower_generic(&self, func: &mut Function, cx: &mut Context);
 }

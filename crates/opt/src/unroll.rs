@@ -17,7 +17,7 @@ use heliac_analysis::{Evolution, Loop, LoopForest};
 use heliac_ir::{Function, Id, Position, Table, UnrollHint, Value};
 use indexmap::IndexMap;
 
-const MAX_ROUNDS: usize = 5;
+const MAX_ROUNDS: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
@@ -31,30 +31,30 @@ pub(crate) fn run(func: &mut Function, cx: &mut Context, stage: Stage) {
     for _ in 0..MAX_ROUNDS {
         let forest = canonical::closed_loops(func);
         let evolution = Evolution::new(func, &forest);
+        let outers = cx.scope.loops(&forest).filter(|_| stage == Stage::Late);
+        let jams: Vec<_> = outers.filter_map(|lp| jam::wanted(&evolution, lp, cx)).collect();
+        if !jams.is_empty() {
+            jams.iter().for_each(|jam| jam.make(func, cx));
+            continue;
+        }
         let mut plans = Vec::new();
         let mut waits: Table<Loop, bool> = Table::default();
         for lp in cx.scope.loops(&forest) {
-            let parent = forest.parent(lp).filter(|_| stage == Stage::Late && !waits[lp]);
-            let own =
-                if waits[lp] { Decision::Leave } else { decide::decide(&evolution, lp, cx, stage) };
-            let goes = matches!(own, Decision::Do(Plan::Full { .. }));
-            let jam =
-                parent.filter(|_| !goes).map(|outer| (outer, jam::decide(&evolution, outer, cx)));
-            for (lp, decision) in jam.into_iter().chain([(lp, own)]) {
-                match decision {
-                    Decision::Do(plan) => {
-                        forest.ancestors(lp).for_each(|outer| waits[outer] = true);
-                        plans.push((lp, plan));
-                        break;
-                    }
-                    // The first reason is the one that speaks of the loop as it was written.
-                    Decision::Refuse(why) => {
-                        refusals
-                            .entry((forest.origin(func, lp), forest.is_innermost(lp)))
-                            .or_insert(why);
-                    }
-                    Decision::Leave => {}
+            if waits[lp] {
+                continue;
+            }
+            match decide::decide(&evolution, lp, cx, stage) {
+                Decision::Do(plan) => {
+                    forest.ancestors(lp).for_each(|outer| waits[outer] = true);
+                    plans.push((lp, plan));
                 }
+                // The first reason is the one that speaks of the loop as it was written.
+                Decision::Refuse(why) => {
+                    refusals
+                        .entry((forest.origin(func, lp), forest.is_innermost(lp)))
+                        .or_insert(why);
+                }
+                Decision::Leave => {}
             }
         }
         plans.retain(|&(lp, _)| func.decisions.allow("unrolled a loop", forest.origin(func, lp)));
@@ -89,24 +89,14 @@ fn transform(func: &mut Function, forest: &LoopForest, plans: Vec<(Loop, Plan)>,
     for (mut body, plan, count) in prepared {
         let hints =
             func.details_mut(func.terminator(body.latch)).loop_hints.get_or_insert_default();
-        match plan {
-            Plan::Counted { jam: Some(_), .. } => hints.unroll_and_jam = UnrollHint::Disable,
-            _ => hints.unroll = UnrollHint::Disable,
-        }
+        hints.unroll = UnrollHint::Disable;
         match plan {
             Plan::Full { copies, exits, .. } => body.unroll_fully(func, copies, &exits),
             Plan::Peel(copies) => body.peel(func, copies),
             Plan::Tested(factor) => body.unroll_with_tests(func, factor),
-            Plan::Counted { factor, straighten_remainder, jam, .. } => {
+            Plan::Counted { factor, straighten_remainder, .. } => {
                 let count = count.expect("the count was expanded");
-                remainder::unroll(
-                    func,
-                    &mut body,
-                    count,
-                    factor,
-                    straighten_remainder,
-                    jam.as_ref(),
-                );
+                remainder::unroll(func, &mut body, count, factor, straighten_remainder);
             }
         }
     }

@@ -13,6 +13,7 @@
 //! | `lower` | A region, a choice of lanes | A vector program |
 //! | `price` | A vector program | Cycles, bytes and stack |
 //! | `plan` | A loop | The best variant and lanes |
+//! | `jam` | A scalar nest | A program that runs iterations of its outer loop in step |
 //! | `emit` | A vector program | IR |
 //! | `lanewise` | Generic vector IR | The same in Helium's instructions, by way of a region |
 //! | `pack` | Straight-line IR | Generic vector IR, for statements that are alike |
@@ -24,6 +25,7 @@ mod emit;
 #[cfg(test)]
 mod evaluate;
 mod expr;
+mod jam;
 mod lanewise;
 mod lift;
 mod lower;
@@ -40,7 +42,7 @@ pub use price::{BlockPrice, Pricer};
 pub use report::Stage;
 
 use depend::SecondCopy;
-use heliac_analysis::LoopForest;
+use heliac_analysis::{Loop, LoopForest};
 use heliac_ir::{Block, FnFlags, Function, Origin, UnrollHint};
 use heliac_opt::{Context, Remark, RemarkKind, canonical};
 use lift::Source;
@@ -106,6 +108,24 @@ impl heliac_opt::Vectorizer for Vectorizer<'_> {
         if let Some(unit) = cx.target.vector_unit() {
             pack::run(func, cx, (unit, self.pricer));
         }
+    }
+
+    fn jam(
+        &self,
+        func: &mut Function,
+        forest: &LoopForest,
+        outer: Loop,
+        copies: u32,
+        cx: &Context,
+    ) -> Result<bool, String> {
+        let (region, program) = Source::with(func, forest, cx.module, |source| {
+            jam::program(source, outer, copies, cx)
+        })?;
+        let is_allowed = func.decisions.allow("jammed a nest", region.root().origin);
+        if is_allowed {
+            emit::emit(func, &region, &program);
+        }
+        Ok(is_allowed)
     }
 
     fn lower_generic(&self, func: &mut Function, cx: &mut Context) {

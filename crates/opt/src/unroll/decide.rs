@@ -1,6 +1,5 @@
 //! Whether, and how, one loop is unrolled.
 
-use super::jam::Jam;
 use super::{Stage, folding};
 use crate::promote::MAX_ELEMENTS;
 use crate::{Context, OptLevel, expand, expect};
@@ -42,7 +41,6 @@ pub(super) enum Plan {
         factor: u32,
         straighten_remainder: bool,
         streams: Vec<(Value, usize, Expr)>,
-        jam: Option<Jam>,
     },
 }
 
@@ -64,9 +62,6 @@ impl fmt::Display for Plan {
             }
             Self::Peel(copies) => write!(f, "peeled {copies} iterations"),
             Self::Tested(factor) => write!(f, "unrolled by {factor}, keeping every exit test"),
-            Self::Counted { factor, jam: Some(_), .. } => {
-                write!(f, "unrolled by {factor} and jammed")
-            }
             Self::Counted { factor, iterations, .. } => match iterations.as_uint() {
                 Some(_) => write!(f, "unrolled by {factor}"),
                 None => write!(f, "unrolled by {factor}, with a remainder at run time"),
@@ -211,12 +206,7 @@ impl<'a> Facts<'a> {
         Some(Plan::Full { copies: copies as u32, exits, is_exact })
     }
 
-    pub fn counted(
-        &self,
-        factor: u32,
-        straighten_remainder: bool,
-        jam: Option<Jam>,
-    ) -> Option<Plan> {
+    fn counted(&self, factor: u32, straighten_remainder: bool) -> Option<Plan> {
         let (func, forest) = (self.evolution.func, self.evolution.forest);
         let stream = |inst: Value| {
             let (_, operand) = Access::of(func, inst)?;
@@ -227,7 +217,7 @@ impl<'a> Facts<'a> {
         let iterations = self.iterations.clone()?;
         let has_rest = iterations.as_uint().is_none() && self.traits.is_innermost;
         let streams = forest.insts(func, self.lp).filter(|_| has_rest).filter_map(stream).collect();
-        Some(Plan::Counted { iterations, factor, straighten_remainder, streams, jam })
+        Some(Plan::Counted { iterations, factor, straighten_remainder, streams })
     }
 
     fn as_asked(&self, hint: UnrollHint) -> Result<Plan, &'static str> {
@@ -255,7 +245,7 @@ impl<'a> Facts<'a> {
         if u64::from(factor) * self.work > PRAGMA_LIMIT {
             return Err("the copies that the pragma asks for would pass 16,384 instructions");
         }
-        Ok(self.counted(factor, false, None).unwrap_or(Plan::Tested(factor)))
+        Ok(self.counted(factor, false).unwrap_or(Plan::Tested(factor)))
     }
 
     /// Unrolls fully if the copies are few and small enough.
@@ -333,7 +323,7 @@ impl<'a> Facts<'a> {
                 |factor: &u32| trips % u64::from(*factor) == 0 && u64::from(*factor) < trips;
             let factors = (3..=2 * preference.runtime_factor).rev().filter(fits);
             if let Some(plan) =
-                factors.into_iter().find(divides).and_then(|f| self.counted(f, false, None))
+                factors.into_iter().find(divides).and_then(|f| self.counted(f, false))
             {
                 return Ok(plan);
             }
@@ -355,7 +345,7 @@ impl<'a> Facts<'a> {
             .filter(is_reached)
             .find(fits)
             .ok_or(too_large)?;
-        match count.and_then(|_| self.counted(factor, preference.straighten_remainder, None)) {
+        match count.and_then(|_| self.counted(factor, preference.straighten_remainder)) {
             Some(plan) => Ok(plan),
             None if preference.without_count && (!has_free_branch || self.rotates_values()) => {
                 Ok(Plan::Tested(factor))

@@ -7,7 +7,6 @@
 //! ```
 
 use super::copy::Body;
-use super::jam::Jam;
 use crate::expand::{self, Expander};
 use heliac_analysis::Expr;
 use heliac_ir::{
@@ -57,7 +56,6 @@ pub(super) fn unroll(
     count: Value,
     factor: u32,
     straighten_remainder: bool,
-    jam: Option<&Jam>,
 ) {
     let (entry, start) = (body.preheader, body.incoming(func, body.preheader));
     let exit = body.exits.iter().find(|exit| exit.0 == body.latch).expect("the latch leaves").1;
@@ -112,9 +110,6 @@ pub(super) fn unroll(
         func.set_incoming(phi, resume, merged);
     }
     (body.preheader, body.cursor) = (resume, resume);
-    if let Some(jam) = jam {
-        jam.fuse(func, &copies);
-    }
 
     if !straighten_remainder {
         return count_down(func, (resume, body.header, body.latch), rest);

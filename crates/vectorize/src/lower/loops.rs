@@ -411,13 +411,16 @@ impl Lowerer<'_> {
         } else {
             UnrollHint::Disable
         };
+        let has_lanes = self.design.plan.across.is_some();
         let hints = LoopHints {
             start: lp.hints.start,
             may_rotate: lp.hints.unroll != UnrollHint::Disable && !self.is_remainder,
             most_passes: u32::try_from((self.graph.range(piece.count).high - 1) / step + 1).ok(),
             must_progress: true,
-            vectorized: true,
-            independent: lp.is_innermost()
+            vectorized: has_lanes,
+            unroll_and_jam: if has_lanes { UnrollHint::Unspecified } else { UnrollHint::Disable },
+            independent: has_lanes
+                && lp.is_innermost()
                 && !self.design.safety.recurrent.contains(&lp.header)
                 && !self.design.plan.across.is_some_and(|across| across.has_serial_part),
             unroll,
