@@ -197,6 +197,7 @@ fn explain_losses(remarks: &mut Vec<Remark>, first: &[Remark], growth: u32, allo
         }
         remarks.retain(|remark| !is_about_it(remark));
         let what = match lost.pass {
+            "vectorize" if lost.message.contains("a version") => "given a version",
             "vectorize" => "vectorised",
             "slp" => "packed",
             _ => "unrolled",

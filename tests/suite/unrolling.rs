@@ -121,6 +121,16 @@ fn nests_are_jammed_only_if_nothing_is_reordered() {
     assert_decision(&nest(asked, "t = t * 3 + a[i + j]"), "-O3", "unrolled by 3 and jammed");
     assert_decision(&nest(asked, "t = t * 3 + b[j + 1]"), "-O3", "may overlap");
     assert_decision(&nest(asked, "t = sum = sum * 3 + a[j]"), "-O3", "needs the one before it");
+    for inner in [
+        "if (a[j] & 1) t += a[i + j]",
+        "t = (uint64_t)t * a[j] >> 7 ^ a[i + j]",
+        "t = t * 0.5 + (a[i + j] & 255)",
+        "b[i] += t = t * 3 + a[i + j]",
+    ] {
+        assert_decision(&nest(asked, inner), "-O3", "unrolled by 3 and jammed");
+    }
+    assert_decision(&nest(asked, "if (j < i) t += a[j]; else break"), "-O3", "not unrolled and");
+    assert_decision(&nest(asked, "outside(), t += a[j]"), "-O3", "calls `outside`");
 }
 
 #[test]
