@@ -75,11 +75,14 @@ impl Reader<'_> {
             _ if self.is_at_structure() => self.structure(None),
             Kind::Punct(b'[') => {
                 self.advance();
-                let length: u32 = self.number()?;
+                let length: u64 = self.number()?;
+                if u32::try_from(length).is_err() {
+                    return self.fail_at(first, "no array can be so long: data is under 2 GiB");
+                }
                 self.expect_word("x")?;
                 let element = self.ty()?;
                 self.expect(b']')?;
-                Ok(Type::array(length.into(), element))
+                Ok(Type::array(length, element))
             }
             Kind::Punct(b'<') => {
                 self.advance();
