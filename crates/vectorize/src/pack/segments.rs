@@ -15,8 +15,6 @@ id_type!(
 
 /// Dependences take quadratic time, so a longer run is cut.
 const MAX_INSTS: usize = 1500;
-/// How many times more often a loop's body is taken to run than what surrounds it.
-const ITERATIONS: f64 = 8.0;
 /// How many blocks are searched for a barrier between two segments.
 const MAX_BLOCKS: usize = 32;
 
@@ -107,13 +105,14 @@ impl<'a> Segments<'a> {
         let (all, of_block, addresses, is_checked) = Default::default();
         let places = Table::sized(func.value_count(), None);
         let mut segments = Self { module, all, places, of_block, addresses, is_checked };
+        let trips = heliac_opt::expect::usual_trips(true, false).typical();
         let closed: Vec<Loop> = forest.loops().filter(|&lp| is_closed(func, forest, lp)).collect();
         for &block in forest.dominators().reverse_postorder() {
             let above = forest.dominators().idom(block);
             let mut is_unit_on = above.is_some_and(|at| segments.get(segments.last(at)).is_unit_on);
             let is_closed = forest.loop_of(block).is_some_and(|lp| closed.contains(&lp))
                 || func.flags(func.terminator(block)).contains(Flags::COLD);
-            let frequency = ITERATIONS.powi(forest.block_depth(block) as i32);
+            let frequency = trips.powi(forest.block_depth(block) as i32);
             let (first, mut insts) = (SegmentId::from_index(segments.all.len()), Vec::new());
             for inst in func.insts(block).filter(|&inst| func.inst(inst).op != Op::Phi) {
                 let id = SegmentId::from_index(segments.all.len());
