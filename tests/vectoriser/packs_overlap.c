@@ -81,6 +81,37 @@ NOINLINE void reals(float *o, const float *a, const float *gain) {
   EIGHT(BLEND) FOUR(BLEND, 8) FOUR(BLEND, 12)
 }
 
+// What an iteration hands on is loaded again after its stores.
+NOINLINE void reloaded_variables(s32 *o, const s32 *a, int n) {
+  s32 s0 = 0, s1 = 1, s2 = 2, s3 = 3;
+#define EACH(f) f(0) f(1) f(2) f(3)
+#define MIX(k) o[k] = (a[k] >> 3) * 5 + (s##k >> 2) ^ o[k] >> 2;
+#define RELOAD(k) s##k = a[k];
+  for (int i = 0; i < n; i += i + 1, o += 4, a += 4) { EACH(MIX) EACH(RELOAD) }
+}
+
+// So are the first values of a loop's variables, in code that gets no check.
+NOINLINE void reloaded_starts(s32 *o, const s32 *a, s32 *p, const s32 *q, int n) {
+#define PREPARE(k) p[k] = (q[k] >> 4) * 5 + (p[k] >> 2);
+#define START(k) s32 s##k = q[k];
+#define ADVANCE(k) o[k] = s##k = (a[k] >> 3) * 5 + (s##k >> 2) ^ o[k] >> 2;
+  EACH(PREPARE) EACH(START)
+  int i = 0;
+  do { EACH(ADVANCE) i += i + 1, o += 4, a += 4; } while (i < n);
+}
+
+// A copy of this loop would jump back into the original.
+NOINLINE void computed_goto(s32 *o, const s32 *p, int n) {
+  static void *next[] = {&&again, &&done};
+  int i = 0;
+again:
+#define FOLD(k) o[k] = (p[k] >> 3) * 5 + (o[k] >> 2) ^ p[k];
+  EIGHT(FOLD)
+  o += 8, p += 8;
+  goto *next[++i >= n];
+done:;
+}
+
 s32 data[96];
 s16 halves[64];
 float floats[96];
@@ -96,6 +127,9 @@ int main(void) {
     RUN(two_outputs(middle, middle + d, data));
     RUN(two_outputs(middle, data, middle + d));
     RUN(two_outputs(data, middle, middle + d));
+    RUN(reloaded_variables(middle, middle + d, 2 + (d & 3)));
+    RUN(reloaded_starts(data, data + 80, middle, middle + d, 2 + (d & 3)));
+    RUN(computed_goto(middle, middle + d, 2 + (d & 1)));
     RUN(late_pointers(middle, data, middle + d));
     RUN(data[0] = fixed_distance(middle, d, 5 * (d & 7)));
     RUN(data[0] = moving_distance(middle, middle + d, 3));

@@ -53,6 +53,8 @@ fn gains(evolution: &Evolution, lp: Loop, cx: &Context) -> bool {
         && !func.successors(header).iter().all(is_inside)
         && body().nth(MAX_INSTS).is_none()
         && body().all(|inst| inst == branch || cleanup::is_speculatable(func, inst))
+        // Each copy of a `freeze` could choose another value.
+        && body().all(|inst| func.op(inst) != Some(Op::Freeze))
         && forest.is_canonical(func, lp)
         && !func.is_address_taken(header)
         && !forest.insts(func, lp).any(|inst| cx.target.becomes_call(func, inst))

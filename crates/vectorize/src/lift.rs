@@ -522,6 +522,11 @@ impl Lifter<'_> {
         id
     }
 
+    /// The counter of the source's last iteration, which a reversed loop makes first.
+    fn last_iteration(&mut self, built: &RegionLoop) -> Node {
+        if built.is_reordered { self.graph.int(0) } else { self.graph.add_int(built.trips, -1) }
+    }
+
     /// What a value of the open loop's last iteration is called outside the loop.
     fn after_loop(&mut self, built: &mut RegionLoop, node: Node, value: Value) -> Node {
         if self.graph.depth(node) < built.depth {
@@ -542,11 +547,7 @@ impl Lifter<'_> {
                 return self.graph.wrap(last, width);
             }
         }
-        let last = if built.is_reordered {
-            self.graph.int(0)
-        } else {
-            self.graph.add_int(built.trips, -1)
-        };
+        let last = self.last_iteration(built);
         if let Some(at_end) = self.at_iteration(node, ty, built.depth, last) {
             return at_end;
         }

@@ -37,10 +37,12 @@ pub fn variants(source: &Source, root: Loop, for_size: bool) -> Result<Vec<(Grap
             let (graph, region) = &mut all[index];
             let mut variant = region.variant.clone();
             choose(graph, region, &mut variant);
-            if variant != region.variant {
-                let is_new =
-                    |new: &(Graph, Region)| variant.small_offsets == new.1.has_small_offsets;
-                all.extend(lift(source, root, &variant).ok().filter(is_new));
+            if variant != region.variant
+                && let Ok((mut graph, region)) = lift(source, root, &variant)
+                && variant.small_offsets == region.has_small_offsets
+                && reverse::is_sound(&mut graph, &region)
+            {
+                all.push((graph, region));
             }
         }
     }

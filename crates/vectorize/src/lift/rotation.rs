@@ -87,16 +87,12 @@ impl Lifter<'_> {
     pub(super) fn last_load(&mut self, lp: Loop, built: &RegionLoop, node: Node) -> Option<Access> {
         let Kind::Load(id, _) = self.graph.kind(node) else { return None };
         let access = self.accesses[id.index()].clone();
-        if node != access.value
-            || access.mask != Graph::TRUE
-            || built.is_reordered
-            || !self.only_reads(lp)
-        {
+        if node != access.value || access.mask != Graph::TRUE || !self.only_reads(lp) {
             return None;
         }
         self.graph.stride(&access.address, built.depth).filter(|stride| !stride.is_zero())?;
-        let (counter, last) = (self.graph.counter(built.depth), self.graph.poly(built.trips, 32));
-        let address = access.address.substituted(counter, &last.plus_int(-1));
+        let (counter, last) = (self.graph.counter(built.depth), self.last_iteration(built));
+        let address = access.address.substituted(counter, &self.graph.poly(last, 32));
         Some(Access { address, mask: built.guard, ..access })
     }
 }

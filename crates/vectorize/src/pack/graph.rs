@@ -195,6 +195,10 @@ impl<'a> Graph<'a> {
         let Some(earlier) = self.segments.first_load(self.func, operand).filter(|_| is_own) else {
             return operand;
         };
+        // Checks are found from a load's own users, and those of a second step would have none.
+        if self.forwarded.values().any(|&target| target == operand) {
+            return operand;
+        }
         self.forwarded.insert(operand, earlier);
         earlier
     }
@@ -349,8 +353,10 @@ impl<'a> Graph<'a> {
             let incoming: Vec<Value> = incoming.collect();
             // Ahead of a guarded loop, its first values are only moved into their lanes.
             let depth = if self.is_guarded && from != block { MAX_DEPTH } else { at.depth };
-            let at = Demand { segment: self.segments.last(from), depth, ..at };
-            self.add_operand(id, &incoming, at);
+            // No load is forwarded, as the values also come from code that has passed no check.
+            let at = Demand { segment: self.segments.last(from), depth: depth + 1, ..at };
+            let operand = self.pack(&incoming, at);
+            self.packs[id.index()].operands.push(operand);
         }
         Some(id)
     }

@@ -198,9 +198,12 @@ fn copy_ahead(
     copies[&value]
 }
 
-/// Whether the segment is all of a loop that can change none of its checks.
+/// Whether the segment is all of a loop that can be copied, and can change none of its checks.
 pub fn can_leave_loop(graph: &Graph, id: SegmentId, checks: &[Check]) -> bool {
-    !checks.is_empty() && checks.iter().all(|one| one.fixed.is_some()) && graph.is_whole_loop(id)
+    !checks.is_empty()
+        && checks.iter().all(|one| one.fixed.is_some())
+        && graph.is_whole_loop(id)
+        && !graph.func.is_address_taken(graph.segments.get(id).block)
 }
 
 /// Turns a loop whose header branches on its checks into a packed loop and a scalar one.

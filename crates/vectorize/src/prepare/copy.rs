@@ -30,6 +30,10 @@ impl NestCopy {
     /// The nest is canonical and closed.
     pub fn new(func: &mut Function, forest: &LoopForest, root: Loop, facts: &[Fact]) -> Self {
         let (blocks, exits) = (forest.blocks(root), forest.exit_edges(func, root));
+        assert!(
+            !blocks.iter().any(|&block| func.is_address_taken(block)),
+            "a computed `goto` in the copy would lead into the original"
+        );
         let guard = forest.preheader(func, root).expect("the nest is canonical");
         let original = func.split_edge(guard, blocks[0]);
         let (entry, mut map) = (func.add_block_after(guard), CloneMap::default());
