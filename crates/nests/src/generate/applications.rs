@@ -18,7 +18,7 @@ impl Generator<'_> {
     pub fn application_loop(&mut self) -> String {
         self.counters.push(Int::new("i", 0, MAX_N));
         self.index_by(["i", "i", "i"], "i");
-        match self.choices.below(23) {
+        match self.choices.below(24) {
             0 | 1 => self.short_inner_loop(),
             2 => self.run_time_strides(),
             3 => self.modes(),
@@ -33,6 +33,7 @@ impl Generator<'_> {
             19 => self.kept_elements(),
             20 => self.sums_of_rows(),
             21 => self.tested_at_top(),
+            22 => self.falling_with_result(),
             _ => self.packed_fields(),
         }
     }

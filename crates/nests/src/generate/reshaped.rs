@@ -1,5 +1,5 @@
-//! Loops that are given another shape before the vectoriser sees them: distributed, rotated, or with
-//! a shifted word turned into a reduction. Each has near misses.
+//! Loops that are given another shape before the vectoriser sees them: distributed, rotated, reversed, or
+//! with a shifted word turned into a reduction. Each has near misses.
 
 use super::library::word;
 use super::shapes::counted;
@@ -51,6 +51,24 @@ impl Generator<'_> {
             (self.input(0).masked(15).text, self.choices.pick(&["break", "return r + i"]));
         let body = format!("{work}int seen = {data};\n{step}if (seen == m) {leave};\n");
         format!("int i = {start};\nwhile ({test}) {{\n{}}}\nr += i;\n", indent(&body))
+    }
+
+    /// A sum that may be made in the other direction, and something of its last iteration.
+    pub fn falling_with_result(&mut self) -> String {
+        let element = self.input(0).text;
+        let keep = self.choices.pick(&[
+            "last = now;",
+            "last = before, before = now;",
+            "last = now * 3 + i;",
+            "last = i;",
+            "last = sum;",
+        ]);
+        let body = format!("uint32_t now = {element};\n{keep}\nsum += now;\n");
+        format!(
+            "uint32_t sum = 0, last = k, before = m;\nfor (int i = n - 1; i >= 0; i--) {{\n{}}}\n\
+             r = sum + 77ull * last;\n",
+            indent(&body)
+        )
     }
 
     /// A word into which one field after another is shifted.
