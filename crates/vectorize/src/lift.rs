@@ -254,6 +254,10 @@ impl Lifter<'_> {
             expected = expected.times(more);
         }
         if self.variant.merged.contains(&edges.header) {
+            // The iterations go to the first loop in it, which may be one that was unrolled.
+            if self.source.forest.children(lp).len() != 1 {
+                return Err(Refusal::IrregularFlow);
+            }
             self.merged_trips = Some((scan.trips, expected));
             self.read_in_line(lp, edges, guard, 1)?;
             // Of the rest, only what the inner loop carries has advanced as far as in the source.

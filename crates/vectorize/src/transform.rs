@@ -1,5 +1,6 @@
 //! The variants of a region, each of which may or may not pay. A transform picks the loops that it
-//! suits, and the nest is lifted again with that choice. Rerolling works on the lifted regions.
+//! suits, and the nest is lifted again with that choice. Its ranges and variables may then differ, so
+//! what a choice rests on is checked again. Rerolling works on the lifted regions.
 
 mod interchange;
 mod merge;
@@ -40,6 +41,7 @@ pub fn variants(source: &Source, root: Loop, for_size: bool) -> Result<Vec<(Grap
             if variant != region.variant
                 && let Ok((mut graph, region)) = lift(source, root, &variant)
                 && variant.small_offsets == region.has_small_offsets
+                && merge::is_sound(&mut graph, &region, source.forest)
                 && reverse::is_sound(&mut graph, &region)
             {
                 all.push((graph, region));

@@ -75,7 +75,8 @@ impl Lifter<'_> {
                 return Role::Shifted(shift);
             }
         }
-        let range = carry.ty.is_int().then(|| self.sources(carry.last, &mut Vec::new())).flatten();
+        let range =
+            carry.ty.is_int().then(|| self.sources(carry.last, bits, &mut Vec::new())).flatten();
         Role::Other(range.filter(|range| range.fits(bits, true)))
     }
 
@@ -107,12 +108,13 @@ impl Lifter<'_> {
     }
 
     /// The range of the values that `node` is chosen from, leaving out the variables in `seen`.
-    fn sources(&self, node: Node, seen: &mut Vec<Node>) -> Option<Interval> {
+    /// A variable of fewer than `bits` bits may wrap what it is given, and is not looked into.
+    fn sources(&self, node: Node, bits: u32, seen: &mut Vec<Node>) -> Option<Interval> {
         let (kind, [a, b, c]) = self.graph.get(node);
         let (key, first, second) = match kind {
             Kind::Min | Kind::Max => (self.graph.bare(node), a, b),
             Kind::Select => (self.graph.bare(node), b, c),
-            Kind::Final(id) => {
+            Kind::Final(id) if self.carries[id.index()].ty.bits() >= bits => {
                 let carry = &self.carries[id.index()];
                 (carry.current, carry.initial, carry.next)
             }
@@ -123,7 +125,7 @@ impl Lifter<'_> {
             return None;
         }
         seen.push(key);
-        [self.sources(first, seen), self.sources(second, seen)]
+        [self.sources(first, bits, seen), self.sources(second, bits, seen)]
             .into_iter()
             .flatten()
             .reduce(Interval::hull)
