@@ -63,7 +63,7 @@ fn convert(e: &mut Emit, value: Value, to: Type, flags: ParamFlags) -> Value {
                 let quad = e.extract_value(value, index);
                 e.reinterpret(quad, part)
             };
-            let parts: Vec<Value> = (0..count as u32).map(quad).collect();
+            let parts: Vec<Value> = (0..count).map(quad).collect();
             concatenate(e, &parts)
         }
         (_, Type::Array(count, quad)) if let Some(part) = register_of(from, e.target) => {
