@@ -1,6 +1,6 @@
 //! Choices that are clamps in disguise. Their arms may be any rising function, which no pattern says.
 
-use super::{Graph, Kind, Node};
+use super::{Args, Graph, Kind, Node};
 use heliac_analysis::Interval;
 use heliac_ir::BinOp;
 
@@ -10,7 +10,7 @@ const MAX_FOLDED: u32 = 5;
 impl Graph {
     pub(super) fn as_disguised_clamp(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
         let (Kind::Less, [p, q, _]) = self.get(condition) else {
-            return self.shift_idiom(condition, a, b);
+            return self.shift_idiom([condition, a, b], None);
         };
         if let Some(clamp) = self.clamp_idiom(p, q, a, b) {
             return Some(clamp);
@@ -172,14 +172,19 @@ impl Graph {
             .filter(|&new| self.common_width(&[new], 64).is_some())
     }
 
-    /// `x << k >> k == x ? x << k : x < 0 ? MIN : MAX`, which is the shift clamped.
-    fn shift_idiom(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
+    /// `x << k >> k == x ? x << k : x < 0 ? MIN : MAX`, which is the shift clamped. If only its low
+    /// `bits` are used, the first arm need only be right in those.
+    pub fn shift_idiom(&mut self, [condition, a, b]: Args, bits: Option<u32>) -> Option<Node> {
         let (Kind::Equal, [p, q, _]) = self.get(condition) else { return None };
         let (x, shifted, width) = [(p, q), (q, p)].into_iter().find_map(|(back, x)| {
             let (Kind::Shr, [wrapped, count, _]) = self.get(back) else { return None };
             let (Kind::Wrap(width), [shifted, ..]) = self.get(wrapped) else { return None };
             let (Kind::Shl, [operand, by, _]) = self.get(shifted) else { return None };
             let is_it = width.signed && self.same(by, count) && self.fits(x, width);
+            let is_exact = self.same(a, wrapped) || self.same(a, shifted) && self.same(operand, x);
+            if !is_exact && bits.is_none_or(|bits| bits > width.bits) {
+                return None;
+            }
             let (operand, low) = (self.low_bits(operand, width.bits), self.low_bits(x, width.bits));
             let result = self.low_bits(a, width.bits);
             (is_it && self.same(operand, low) && self.same(result, shifted))

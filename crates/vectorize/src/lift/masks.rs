@@ -165,7 +165,7 @@ impl Lifter<'_> {
                 && (bits <= ty.bits() || self.graph.fits(other, Width::signed(ty.bits())))
                 && self.guard_of_closed(id).is_some_and(|guard| self.graph.implies(guard, test))
             {
-                return taken;
+                return self.graph.bare(taken);
             }
             if let Some(clamped) = self.graph.simpler_choice(test, [taken, other], bits) {
                 return clamped;
@@ -174,19 +174,28 @@ impl Lifter<'_> {
         // `c ? p + n : p` is `p + (c ? n : 0)`, which keeps a bumped pointer an induction.
         let is_number = matches!(self.graph.class(a), Class::Int | Class::Pointer);
         if is_number && bits == 32 && self.graph.depth(condition) < self.graph.depth(b) {
-            let difference = self.graph.poly(a, bits).minus(&self.graph.poly(b, bits));
+            let (first, second) = (self.graph.poly(a, bits), self.graph.poly(b, bits));
+            let difference = first.minus(&second);
             let is_offset = difference.atoms().all(|atom| self.graph.class(atom) == Class::Int);
             if is_offset && self.graph.poly_depth(&difference) < self.graph.depth(b) {
-                let (difference, zero) = (self.graph.sum_of(&difference), self.graph.int(0));
-                let step = self.graph.select(condition, difference, zero);
-                return self.graph.add(b, step);
+                // What an arm promises holds only if it is chosen. So the part that leaves the
+                // choice is summed anew, and only from what both arms use.
+                let own = second.terms_with(|atom| !first.atoms().any(|other| other == atom));
+                let [shared, a, b] = [second.minus(&own), difference.plus(&own), own]
+                    .map(|part| self.graph.sum_of(&part));
+                let step = self.graph.select(condition, a, b);
+                return self.graph.add(shared, step);
             }
         }
         let choice = self
             .float_extremum(condition, a, b)
             .unwrap_or_else(|| self.graph.select(condition, a, b));
-        let is_plain =
-            self.graph.kind(choice) == Kind::Select && self.graph.class(choice) == Class::Int;
-        is_plain.then(|| self.graph.folded_clamp(condition, a, b, bits)).flatten().unwrap_or(choice)
+        let ((Kind::Select, operands), Class::Int) =
+            (self.graph.get(choice), self.graph.class(choice))
+        else {
+            return choice;
+        };
+        let shift = self.graph.shift_idiom(operands, Some(bits));
+        shift.or_else(|| self.graph.folded_clamp(condition, a, b, bits)).unwrap_or(choice)
     }
 }

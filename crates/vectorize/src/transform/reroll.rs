@@ -381,7 +381,9 @@ impl Zipper<'_> {
     /// The value that is each of some invariants in turn. Every vector holds all of two or four.
     fn in_turn(&mut self, nodes: &[Node]) -> Option<Node> {
         if nodes.iter().all(|&node| self.graph.same(node, nodes[0])) {
-            return Some(nodes[0]);
+            // Each copy may have promises of its own.
+            let are_equal = nodes.iter().all(|&node| node == nodes[0]);
+            return Some(if are_equal { nodes[0] } else { self.graph.bare(nodes[0]) });
         }
         let is_number = matches!(self.graph.class(nodes[0]), Class::Int | Class::Float(_));
         if !is_number || !matches!(nodes.len(), 2 | 4) {
