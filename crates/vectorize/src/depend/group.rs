@@ -61,8 +61,10 @@ impl<'a> Group<'a> {
     /// Whether it is reached in every iteration of its loops, or else in none. It then lies in one
     /// object, whose size keeps sums of its strides from wrapping.
     pub fn is_regular(&self, graph: &Graph) -> bool {
+        let mut masks = self.members.iter().map(|member| member.access.mask);
         !self.may_be_cut_short
-            && self.members.iter().any(|member| graph.depth(member.access.mask) == 0)
+            && (masks.clone().any(|mask| mask == Graph::TRUE)
+                || masks.all(|mask| graph.depth(mask) == 0))
             && self.path.iter().all(|lp| graph.depth(lp.guard) == 0)
     }
 

@@ -126,6 +126,13 @@ impl Safety {
         }
     }
 
+    /// Whether two stores may meet, and must keep the order of the body.
+    pub fn keeps_as_written(&self, a: AccessId, b: AccessId) -> bool {
+        let joins = |edge: &Edge, a, b| edge.stores.contains(&a) && edge.others.contains(&b);
+        let mut ordered = self.edges.iter().filter(|edge| edge.order == Order::AsWritten);
+        ordered.any(|edge| joins(edge, a, b) || joins(edge, b, a))
+    }
+
     pub fn second_copy(&self) -> Option<SecondCopy> {
         if self.is_doubtful {
             return Some(SecondCopy::ForOverlaps);

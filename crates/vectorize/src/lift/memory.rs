@@ -261,6 +261,11 @@ impl Lifter<'_> {
                 access.is_merged = known.is_merged || is_moved;
                 access.left_loop |= known.left_loop;
                 access.insts.extend_from_slice(&known.insts);
+                // Where only the earlier store is made, only its promises hold.
+                if !self.graph.implies(known.mask, access.mask) {
+                    access.align = access.align.min(known.align);
+                    access.tag = access.tag.filter(|_| access.tag == known.tag);
+                }
                 access.value = self.graph.select(access.mask, access.value, known.value);
                 access.mask = self.graph.or(access.mask, known.mask);
                 self.open[depth].steps.remove(at);

@@ -20,6 +20,8 @@ pub(super) type LoadKey = (Poly, Ahead, Shape, Option<(AccessId, Ahead)>);
 pub(super) enum Shape {
     /// A scalar, or the registers of whole records.
     Plain(Type),
+    /// Records of which only the bytes in this set are read.
+    Fields(Type, i128),
     Contiguous(Type, Part),
     /// Elements of this width in memory, each extended to a lane.
     Gathered(Width, Part),

@@ -64,13 +64,41 @@ impl Lowerer<'_> {
         let is_whole = fields.iter().map(|field| field.0).eq((0..stride).step_by(size as usize));
         let has_gap_after = fields.last()?.0 + size < stride;
         let needs_mask = is_masked || access.is_store && !is_whole;
-        let is_twice = access.is_store && fields.windows(2).any(|pair| pair[0].0 == pair[1].0);
+        let is_reordered = access.is_store
+            && (fields.windows(2).any(|pair| pair[0].0 == pair[1].0)
+                || self.passes_a_store(&fields));
         // The later iteration that would read past the gap may have left before its load.
         let overruns = has_gap_after && !access.is_store && !self.region.exits.is_empty();
-        let suits =
-            !is_twice && !overruns && (!needs_mask || registers == 1 && options.masked_accesses);
+        let suits = !is_reordered
+            && !overruns
+            && (!needs_mask || registers == 1 && options.masked_accesses);
         let start = access.address.plus_int(first);
         suits.then_some(Record { start, fields, registers, has_gap_after, is_whole })
+    }
+
+    /// Whether making stores together, at the last of them, would turn round two that may meet.
+    pub(super) fn passes_a_store(&self, fields: &[(i64, AccessId)]) -> bool {
+        let is_field = |id: &AccessId| fields.iter().any(|field| field.1 == *id);
+        let meets = |field: AccessId, other: AccessId| {
+            let (a, b) = (self.region.access(field), self.region.access(other));
+            match a.address.offset_from(&b.address) {
+                Some(ahead) => ahead < b.bytes() && -ahead < a.bytes(),
+                None => self.design.safety.keeps_as_written(field, other),
+            }
+        };
+        let run = &self.runs[&fields[0].1];
+        let before_last = &run[..run.iter().rposition(is_field).unwrap_or(0)];
+        before_last.iter().enumerate().any(|(at, &other)| {
+            self.region.access(other).is_store
+                && !is_field(&other)
+                && run[..at].iter().any(|field| is_field(field) && meets(*field, other))
+        })
+    }
+
+    /// A bit for each byte of a record that is in one of its fields.
+    fn bytes_of(&self, record: &Record) -> i128 {
+        let field = (1 << self.region.access(record.fields[0].1).bytes()) - 1;
+        record.fields.iter().fold(0, |all, (offset, _)| all | field << offset)
     }
 
     /// The mask and the type for a plain access to records. With `skips_gaps`, it is one of bytes.
@@ -81,8 +109,7 @@ impl Lowerer<'_> {
             return Ok(lanes.map(|mask| (mask, self.vector_type(Part::Whole))));
         }
         self.is_plain = false;
-        let field = (1 << access.bytes()) - 1;
-        let one = record.fields.iter().fold(0, |all, (offset, _)| all | field << offset);
+        let one = self.bytes_of(record);
         let every = 0xffff / ((1 << (self.bits(Part::Whole) / 8)) - 1);
         let mut bytes = self.func.int(Type::I32, one * every);
         if let Some(lanes) = lanes {
@@ -108,31 +135,30 @@ impl Lowerer<'_> {
         } else {
             Type::tuple(&vec![ty; record.registers as usize])
         };
-        let all =
-            self.shared_load(record.fields[0].1, &record.start, Shape::Plain(shape), |this| {
-                let address = this.address(&record.start)?;
-                let op = match record.registers {
-                    1 => Op::Load(Ordering::NotAtomic),
-                    2 => Op::Intrinsic(Intrinsic::Mve(Mve::Vld2q)),
-                    _ => Op::Intrinsic(Intrinsic::Mve(Mve::Vld4q)),
-                };
-                this.note(if record.registers == 1 {
-                    "whole records"
-                } else {
-                    "interleaved accesses"
-                });
-                let align = if record.registers == 1 { access.bytes() as u32 } else { 0 };
-                let is_masked = this.vector_loop().left.is_some() || access.mask != Graph::TRUE;
-                if let Some((mask, moved)) =
-                    this.record_mask(record, is_masked && record.has_gap_after)?
-                {
-                    let args = [address, mask, this.b().zero(moved)];
-                    let load = Inst::new(Op::Intrinsic(Intrinsic::MaskedLoad), &args);
-                    let value = this.b().insert(load.with_align(align), moved);
-                    return Ok(this.b().bitcast(value, shape));
-                }
-                Ok(this.b().insert(Inst::new(op, &[address]).with_align(align), shape))
-            })?;
+        let is_masked = self.vector_loop().left.is_some() || access.mask != Graph::TRUE;
+        let skips_gaps = is_masked && record.has_gap_after;
+        let read = if skips_gaps {
+            Shape::Fields(shape, self.bytes_of(record))
+        } else {
+            Shape::Plain(shape)
+        };
+        let all = self.shared_load(record.fields[0].1, &record.start, read, |this| {
+            let address = this.address(&record.start)?;
+            let op = match record.registers {
+                1 => Op::Load(Ordering::NotAtomic),
+                2 => Op::Intrinsic(Intrinsic::Mve(Mve::Vld2q)),
+                _ => Op::Intrinsic(Intrinsic::Mve(Mve::Vld4q)),
+            };
+            this.note(if record.registers == 1 { "whole records" } else { "interleaved accesses" });
+            let align = if record.registers == 1 { access.bytes() as u32 } else { 0 };
+            if let Some((mask, moved)) = this.record_mask(record, skips_gaps)? {
+                let args = [address, mask, this.b().zero(moved)];
+                let load = Inst::new(Op::Intrinsic(Intrinsic::MaskedLoad), &args);
+                let value = this.b().insert(load.with_align(align), moved);
+                return Ok(this.b().bitcast(value, shape));
+            }
+            Ok(this.b().insert(Inst::new(op, &[address]).with_align(align), shape))
+        })?;
         let fields = self
             .graph
             .stride(&access.address, self.vector_loop().depth)

@@ -52,6 +52,9 @@ impl Lowerer<'_> {
         if access.is_store && !members.iter().map(|member| member.0).eq(0..stride.abs()) {
             return Err(lacks("a store with gaps"));
         }
+        if access.is_store && self.passes_a_store(&members) {
+            return Err(lacks("a record whose fields are stored around another store"));
+        }
         let back = if stride < 0 { size * i64::from(self.vector_loop().count - 1) } else { 0 };
         Ok(Fields { start: access.address.plus_int(first - back), stride, members })
     }

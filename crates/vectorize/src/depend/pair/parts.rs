@@ -63,7 +63,10 @@ impl Pair<'_> {
         let shared = self.opposite_stride(depth).unwrap_or(0);
         let gaps = [(ahead.clone(), &a.length), (ahead.times_int(-1), &b.length)];
         let holds = self.graph.and(a.holds, b.holds);
+        // A later run may still overwrite what an earlier one has loaded.
+        let has_more_runs = depth > 1;
         if gaps.iter().any(|(gap, length)| self.is_small_and_never_negative(&gap.minus(length))) {
+            self.is_ordered |= has_more_runs;
             return Some(holds);
         }
         // Parts that start close together would fail the test nearly always.
@@ -71,7 +74,7 @@ impl Pair<'_> {
         if shared == 0 && (ahead.as_int().is_some() || self.nearly_always_meet(both)) {
             return None;
         }
-        self.is_ordered |= shared > 0;
+        self.is_ordered |= shared > 0 || has_more_runs;
         let [first, second] =
             gaps.map(|(gap, length)| self.at_least(&gap, &length.plus_int(-shared)));
         let apart = self.graph.and(first, second);
