@@ -242,7 +242,9 @@ pub fn are_always_apart(func: &Function, module: &ModuleInfo, a: Value, b: Value
     let (Some(first), Some(second)) = (Location::of(func, a), Location::of(func, b)) else {
         return false;
     };
-    if have_distinct_types(module, func.inst(a), func.inst(b)) == Some(true) {
+    // A store may give allocated memory a new type, so types do not let two stores change places.
+    let are_stores = [a, b].iter().all(|&own| func.inst(own).memory_effects().writes);
+    if !are_stores && have_distinct_types(module, func.inst(a), func.inst(b)) == Some(true) {
         return true;
     }
     let [left, right] = [first, second].map(|place| objects(func, module, place.address));

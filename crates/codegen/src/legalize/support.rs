@@ -141,13 +141,7 @@ fn refusal(func: &Function, value: Value) -> Option<String> {
         _ if inst.args.iter().chain([&value]).any(|&arg| func.ty(arg).leaves() > MAX_MEMBERS) => {
             too_large()
         }
-        Op::Alloca(ty)
-            if ty
-                .size()
-                .saturating_mul(func.as_uint(inst.args[0]).map_or(1, |count| count as u64))
-                >> 30
-                != 0 =>
-        {
+        Op::Alloca(ty) if ty.size().saturating_mul(fixed_count(func, value)) >> 30 != 0 => {
             "a local variable of 1 GiB or more".into()
         }
         Op::Intrinsic(name @ (Intrinsic::Unknown(_) | Intrinsic::Neon(_))) => {
@@ -232,4 +226,11 @@ pub(super) fn drop_hint(e: &mut Emit, value: Value) -> Option<Value> {
         SetRounding => e.nothing(),
         _ => return None,
     })
+}
+
+/// The elements of an `alloca` that are part of the frame. Elsewhere a count may have become a wild
+/// constant on a path that never runs.
+fn fixed_count(func: &Function, alloca: Value) -> u64 {
+    let is_fixed = func.block_of(alloca) == Some(func.entry());
+    func.as_uint(func.args(alloca)[0]).filter(|_| is_fixed).map_or(1, |count| count as u64)
 }

@@ -3,13 +3,15 @@
 
 use crate::Scope;
 use heliac_analysis::{Dominators, may_alias};
-use heliac_ir::{Block, Flags, Function, ModuleInfo, Op, Ordering, Table, Type, Value};
+use heliac_ir::{Block, Flags, Function, MdKind, ModuleInfo, Op, Ordering, Table, Type, Value};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 use std::hash::BuildHasher;
 
 /// How many accesses of a block are remembered, and how many equal values in other blocks.
 const MAX_REMEMBERED: usize = 64;
+/// How many instructions are searched between two accesses with different alias tags.
+const MAX_BETWEEN: usize = 1000;
 
 type Key = (Op, Type, SmallVec<[Value; 4]>, Option<Block>);
 
@@ -98,6 +100,22 @@ fn key_of(func: &Function, value: Value) -> Option<Key> {
     Some((inst.op, func.ty(value), args, func.block_of(value).filter(|_| inst.op == Op::Phi)))
 }
 
+/// Whether nothing between two accesses of one place writes what `load` reads. That is known of the
+/// `earlier` one, but may rest on alias tags that `load` does not have.
+fn is_unchanged(func: &Function, module: &ModuleInfo, earlier: Value, load: Value) -> bool {
+    let has_tag = |kind| {
+        let tag = func.inst(earlier).metadata(kind);
+        tag.is_none() || tag == func.inst(load).metadata(kind)
+    };
+    if [MdKind::Tbaa, MdKind::AliasScope, MdKind::NoAlias].into_iter().all(has_tag) {
+        return true;
+    }
+    let clobbers =
+        |inst| func.inst(inst).memory_effects().writes && may_alias(func, module, load, inst);
+    let later = std::iter::successors(func.next_inst(earlier), |&inst| func.next_inst(inst));
+    later.take(MAX_BETWEEN).find(|&inst| inst == load || clobbers(inst)) == Some(load)
+}
+
 /// Notes the effect of `inst` on memory, and returns the value that it reads if that is known.
 fn remembered(
     func: &Function,
@@ -124,7 +142,8 @@ fn remembered(
                 (STORE, Op::Load(_)) => (earlier.args[0], earlier.args[1] == data.args[0]),
                 _ => (other, earlier.op == data.op && earlier.args == data.args),
             };
-            (same && func.ty(value) == func.ty(inst)).then_some(value)
+            (same && func.ty(value) == func.ty(inst) && is_unchanged(func, module, other, inst))
+                .then_some(value)
         });
         if found.is_some() {
             return found;
