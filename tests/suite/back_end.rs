@@ -390,3 +390,40 @@ fn an_invariant_is_not_made_again_ahead_of_the_loop_that_first_makes_it() {
         int main(void) { f(table, out, data, n, m, n + 4, n + 8, m, m + 2), SHOW(seen); }";
     Board::M4.assert_runs_like_reference(source, &["-O2"]);
 }
+
+/// A comparison from a file with `-ffast-math` may be inlined into a choice from one without.
+#[test]
+fn only_a_choice_itself_may_ignore_the_sign_of_zero() {
+    for (flags, extremes) in [("", 0), ("nsz", 2)] {
+        let ir = format!(
+            r#"target triple = "thumbv8.1m.main-unknown-none-eabihf"
+            define float @one(float %a, float %b) #0 {{
+              %less = fcmp nnan nsz olt float %a, %b
+              %least = select {flags} i1 %less, float %a, float %b
+              ret float %least
+            }}
+            define void @many(ptr noalias %first, ptr noalias %second) #0 {{
+            entry:
+              br label %loop
+            loop:
+              %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+              %p = getelementptr inbounds float, ptr %first, i32 %i
+              %q = getelementptr inbounds float, ptr %second, i32 %i
+              %a = load float, ptr %p
+              %b = load float, ptr %q
+              %less = fcmp nnan nsz olt float %a, %b
+              %least = select {flags} i1 %less, float %a, float %b
+              store float %least, ptr %p
+              %next = add nuw nsw i32 %i, 1
+              %done = icmp eq i32 %next, 400
+              br i1 %done, label %exit, label %loop
+            exit:
+              ret void
+            }}
+            attributes #0 = {{ "denormal-fp-math"="preserve-sign,preserve-sign" }}"#
+        );
+        let code = output_of(&mut command("heliac compile -O2 --cpu cortex-m55 - -o -"), &ir);
+        let has_extreme = |name: &&str| function_body(&code, name).concat().contains("vminnm");
+        assert_eq!(["one", "many"].into_iter().filter(has_extreme).count(), extremes, "{code}");
+    }
+}

@@ -506,7 +506,7 @@ impl Selector<'_> {
         let (on_nan, other) = if is_ordered { (no, yes) } else { (yes, no) };
         let is_possible = (flags.contains(Flags::NNAN)
             || (is_nonzero(on_nan) && is_computed(other)))
-            && (flags.contains(Flags::NSZ) || is_nonzero(yes) || is_nonzero(no))
+            && (self.func.ignores_sign_of_zero(value) || is_nonzero(yes) || is_nonzero(no))
             && ty.is_float()
             && self.has_arithmetic(ty)
             && self.has(Features::FPV5)

@@ -14,6 +14,13 @@ pub struct GepOffsets {
 }
 
 impl Function {
+    /// Whether a zero that `inst` gives may have either sign. A comparison's flag does not say that
+    /// of the choice that it decides.
+    pub fn ignores_sign_of_zero(&self, inst: Value) -> bool {
+        self.flags(inst).contains(crate::Flags::NSZ)
+            || self.signature.attrs.string("no-signed-zeros-fp-math") == Some("true")
+    }
+
     /// The flags of an instruction; none for any other value.
     pub fn flags(&self, value: Value) -> Flags {
         self.as_inst(value).map_or(Flags::empty(), |inst| inst.flags())

@@ -149,13 +149,14 @@ impl Lifter<'_> {
         }
         let (_, mut merged) = arms.pop().expect("a phi has an operand");
         for (condition, value) in arms.into_iter().rev() {
-            merged = self.choose(condition, value, merged, self.func.ty(phi).bits());
+            merged = self.choose(condition, value, merged, phi);
         }
         Ok(merged)
     }
 
-    /// A choice, with the rules that need to know the nest.
-    pub(super) fn choose(&mut self, condition: Node, a: Node, b: Node, bits: u32) -> Node {
+    /// The choice that `inst` makes, with the rules that need to know the nest.
+    pub(super) fn choose(&mut self, condition: Node, a: Node, b: Node, inst: Value) -> Node {
+        let bits = self.func.ty(inst).bits();
         let opposite = self.graph.not(condition);
         for (test, taken, other) in [(condition, a, b), (opposite, b, a)] {
             // A variable keeps its initial value when its loop is skipped, as far as it holds it.
@@ -188,7 +189,7 @@ impl Lifter<'_> {
             }
         }
         let choice = self
-            .float_extremum(condition, a, b)
+            .float_extremum(condition, [a, b], inst)
             .unwrap_or_else(|| self.graph.select(condition, a, b));
         let ((Kind::Select, operands), Class::Int) =
             (self.graph.get(choice), self.graph.class(choice))

@@ -210,7 +210,7 @@ impl Lifter<'_> {
             Op::Select => {
                 let (a, b) = (self.value(args[1])?, self.value(args[2])?);
                 let condition = self.value(args[0])?;
-                self.choose(condition, a, b, ty.bits())
+                self.choose(condition, a, b, value)
             }
             Op::Freeze => self.value(args[0])?,
             Op::Cast(CastOp::SExt) => self.exact(args[0], true)?,
@@ -507,7 +507,12 @@ impl Lifter<'_> {
     }
 
     /// A choice between the operands of a comparison, where NaNs and the sign of zero do not count.
-    pub(super) fn float_extremum(&mut self, condition: Node, a: Node, b: Node) -> Option<Node> {
+    pub(super) fn float_extremum(
+        &mut self,
+        condition: Node,
+        [a, b]: [Node; 2],
+        choice: Value,
+    ) -> Option<Node> {
         use FloatPred::*;
         let (Kind::Opaque(compare), [p, q, _]) = self.graph.get(condition) else { return None };
         let is_greater = match compare.op {
@@ -526,6 +531,8 @@ impl Lifter<'_> {
             Some(x == p && if is_max { near <= far } else { far <= near })
         };
         let suits = compare.flags.contains(Flags::NNAN | Flags::NSZ)
+            && (self.func.ignores_sign_of_zero(choice)
+                || self.graph.as_float(q).is_some_and(f64::is_normal))
             && (a == q || b == q)
             && (other == p || is_clamped() == Some(true));
         let extremum = Opaque { op: Op::Intrinsic(op), result: compare.operand, ..compare };
