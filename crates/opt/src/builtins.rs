@@ -11,8 +11,8 @@
 
 use crate::Context;
 use heliac_ir::{
-    BinOp, Builder, Flags, FloatPred, FnFlags, Function, GlobalKind, IntPred, Intrinsic, Op,
-    Position, Symbol, Type, Value,
+    BinOp, Builder, Flags, FloatPred, FnFlags, Function, GlobalKind, Intrinsic, Op, Position,
+    Symbol, Type, Value,
 };
 use heliac_target::{Transfer, TransferKind};
 
@@ -76,15 +76,18 @@ fn library_routine(func: &Function, cx: &Context, call: Value) -> Option<Intrins
     (suits && is_library_call(func, cx, call, name)).then_some(routine)
 }
 
-/// Writes out a short `memcmp` that is only asked whether its operands are equal. It takes the pieces
-/// in which the target would copy as many bytes.
+/// Writes out a short `memcmp` that is only asked whether its operands are equal. It takes the
+/// pieces in which the target would copy as many bytes.
 fn compare_bytes(func: &mut Function, cx: &Context, call: Value) -> Option<()> {
     let (Op::Call(_), &[left, right, length, _]) = (func.inst(call).op, func.args(call)) else {
         return None;
     };
     let name =
         func.direct_callee(call).filter(|name| matches!(name.as_str(), "memcmp" | "bcmp"))?;
-    let tests_equality = |&user: &Value| matches!(func.as_icmp(user), Some((IntPred::Eq | IntPred::Ne, _, zero)) if func.is_zero(zero));
+    let tests_equality = |&user: &Value| {
+        let test = func.as_icmp(user);
+        test.is_some_and(|(predicate, _, zero)| predicate.is_equality() && func.is_zero(zero))
+    };
     if [left, right, call].map(|value| func.ty(value)) != [Type::Ptr, Type::Ptr, Type::I32]
         || !func.users(call).iter().all(tests_equality)
         || !is_library_call(func, cx, call, name)

@@ -45,6 +45,12 @@ impl Access {
     pub fn bytes(&self) -> i64 {
         self.ty.store_size() as i64
     }
+
+    /// Whether the two are a constant distance apart, and overlap.
+    pub fn shares_bytes(&self, other: &Self) -> bool {
+        let ahead = self.address.offset_from(&other.address);
+        ahead.is_some_and(|ahead| ahead < other.bytes() && -ahead < self.bytes())
+    }
 }
 
 #[derive(Clone, Debug)]

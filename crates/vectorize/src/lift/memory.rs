@@ -278,7 +278,7 @@ impl Lifter<'_> {
     /// Whether two accesses have one base and are not a constant, safe distance apart.
     fn may_meet(&self, a: &Access, b: &Access) -> bool {
         match a.address.offset_from(&b.address) {
-            Some(_) => share_bytes(a, b),
+            Some(_) => a.shares_bytes(b),
             None => self.graph.base_of(&a.address) == self.graph.base_of(&b.address),
         }
     }
@@ -349,7 +349,7 @@ impl Lifter<'_> {
             let Kind::Load(id, _) = self.graph.kind(node) else { continue };
             let load = &self.accesses[id.index()];
             let before = self.stand_ins.contains(&id).then_some(load);
-            if let Some(store) = stores.iter().find(|store| share_bytes(store, load)).or(before) {
+            if let Some(store) = stores.iter().find(|store| store.shares_bytes(load)).or(before) {
                 return Err(Refusal::Dependence { store: store.origin, other: load.origin });
             }
         }
@@ -424,7 +424,7 @@ impl Lifter<'_> {
         for (at, id) in kept.iter().enumerate() {
             let store = &self.accesses[id.index()];
             let others = inside.iter().chain(&kept[..at]).map(|id| &self.accesses[id.index()]);
-            if let Some(other) = others.chain(hoisted).find(|other| share_bytes(store, other)) {
+            if let Some(other) = others.chain(hoisted).find(|other| store.shares_bytes(other)) {
                 return Err(Refusal::Dependence { store: store.origin, other: other.origin });
             }
         }
@@ -436,11 +436,6 @@ impl Lifter<'_> {
         let mut closed = loops_of(&self.open[self.depth()].steps);
         closed.find(|lp| lp.carries.contains(&id)).map(|lp| lp.guard)
     }
-}
-
-/// Whether two accesses are a constant distance apart, and overlap.
-fn share_bytes(a: &Access, b: &Access) -> bool {
-    a.address.offset_from(&b.address).is_some_and(|ahead| ahead < b.bytes() && -ahead < a.bytes())
 }
 
 fn collect_accesses(body: &[Step], found: &mut Vec<AccessId>) {

@@ -82,7 +82,7 @@ impl Lowerer<'_> {
         let meets = |field: AccessId, other: AccessId| {
             let (a, b) = (self.region.access(field), self.region.access(other));
             match a.address.offset_from(&b.address) {
-                Some(ahead) => ahead < b.bytes() && -ahead < a.bytes(),
+                Some(_) => a.shares_bytes(b),
                 None => self.design.safety.keeps_as_written(field, other),
             }
         };

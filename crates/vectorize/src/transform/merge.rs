@@ -43,7 +43,7 @@ fn mergeable(graph: &mut Graph, region: &Region) -> Vec<Block> {
             (innermost, control) = (next, control.with(steered_by(next)));
         }
         // A truncation is no node, so a narrower variable around would seem to pass through too.
-        let continues = |carry: &Carry, own: &Carry| {
+        let stands_for = |carry: &Carry, own: &Carry| {
             own.initial == carry.current
                 && own.last == carry.next
                 && own.ty.bits() <= carry.ty.bits()
@@ -51,7 +51,7 @@ fn mergeable(graph: &mut Graph, region: &Region) -> Vec<Block> {
         let passes_through =
             outer.carries.len() == inner.carries.len()
                 && outer.carries.iter().map(|&id| region.carry(id)).all(|carry| {
-                    inner.carries.iter().any(|&id| continues(carry, region.carry(id)))
+                    inner.carries.iter().any(|&id| stands_for(carry, region.carry(id)))
                 });
         if control.has(outer.depth)
             || !passes_through

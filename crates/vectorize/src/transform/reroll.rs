@@ -79,11 +79,7 @@ fn reroll(
     // The new body makes all its loads first, and its stores in an order of their own.
     let accesses: Vec<&Access> = lp.accesses().map(|id| region.access(id)).collect();
     for (at, store) in accesses.iter().enumerate().filter(|(_, access)| access.is_store) {
-        let meets = |later: &&Access| {
-            let ahead = later.address.offset_from(&store.address);
-            ahead.is_some_and(|ahead| ahead < store.bytes() && -ahead < later.bytes())
-        };
-        if accesses[at + 1..].iter().any(meets) {
+        if accesses[at + 1..].iter().any(|later| later.shares_bytes(store)) {
             return None;
         }
     }
